@@ -1,0 +1,3 @@
+from oncofed.cli.app import main
+
+main()

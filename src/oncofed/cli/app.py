@@ -1,0 +1,47 @@
+"""The `oncofed` command. Each module in `commands` adds its own, and imports late to start fast."""
+
+import sys
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Annotated
+
+import typer
+
+import oncofed
+from oncofed.cli import commands
+from oncofed.errors import OncofedError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    # A traceback with local variables could show patients' values.
+    pretty_exceptions_enable=False,
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"oncofed {oncofed.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Train cancer models together while samples stay where they are."""
+
+
+for module in iter_modules(commands.__path__):
+    app.add_typer(import_module(f"{commands.__name__}.{module.name}").app)
+
+
+def main() -> None:
+    try:
+        app(prog_name="oncofed")
+    except (OncofedError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)

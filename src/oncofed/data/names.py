@@ -1,0 +1,27 @@
+"""Names that people spell in several ways."""
+
+from collections.abc import Iterable, Mapping
+
+
+def label_key(label: str) -> str:
+    """Labels that differ only in case or spacing are one label."""
+    return "".join(label.split()).casefold()
+
+
+def apply_synonyms(labels: Iterable[str], synonyms: Mapping[str, str]) -> list[str]:
+    preferred = {label_key(other): name for other, name in synonyms.items()}
+    return [preferred.get(label_key(label), label) for label in labels]
+
+
+def distinct(labels: Iterable[str]) -> list[str]:
+    """One spelling of each label, sorted. Which one does not depend on the order given."""
+    spellings: dict[str, str] = {}
+    for label in sorted(set(labels), key=lambda label: (label.islower(), label.isupper(), label)):
+        spellings.setdefault(label_key(label), label)
+    return sorted(spellings.values())
+
+
+def positions(labels: Iterable[str], names: Iterable[str]) -> list[int]:
+    """Each label's position among `names`, or -1."""
+    known = {label_key(name): position for position, name in enumerate(names)}
+    return [known.get(label_key(label), -1) for label in labels]

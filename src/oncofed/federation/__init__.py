@@ -1,0 +1,1 @@
+"""What carries requests to sites and brings their sums back."""

@@ -1,0 +1,1 @@
+"""Pure functions: tasks, algorithms, metrics and explanation."""

@@ -1,0 +1,1 @@
+"""Networks, fitted preprocessing and the saved model."""

@@ -1,0 +1,1 @@
+"""A site: its operations, and the gate that every answer passes."""

@@ -1,0 +1,1 @@
+"""The coordinator's side: preparation, rounds, tuning and evaluation."""

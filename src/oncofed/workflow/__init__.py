@@ -1,0 +1,1 @@
+"""The Python API: a study from files to results."""
