@@ -1,14 +1,12 @@
 """The `oncofed` command. Each module in `commands` adds its own, and imports late to start fast."""
 
 import sys
-from importlib import import_module
-from pkgutil import iter_modules
 from typing import Annotated
 
 import typer
 
 import oncofed
-from oncofed.cli import commands
+from oncofed import plugins
 from oncofed.errors import OncofedError
 
 app = typer.Typer(
@@ -35,8 +33,8 @@ def options(
     """Train cancer models together while samples stay where they are."""
 
 
-for module in iter_modules(commands.__path__):
-    app.add_typer(import_module(f"{commands.__name__}.{module.name}").app)
+for module in plugins.load_all("oncofed.cli.commands").values():
+    app.add_typer(module.app)
 
 
 def main() -> None:

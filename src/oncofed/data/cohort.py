@@ -60,6 +60,9 @@ class Cohort:
 
 def pool(cohorts: Sequence[Cohort]) -> Cohort:
     """All sites' samples in one place, which only a rehearsal's baseline may do."""
+    if len(cohorts) == 1:
+        return cohorts[0]
+    cohorts = _told_apart(cohorts)
     features = pd.Index(list(dict.fromkeys(name for one in cohorts for name in one.features)))
     ends = np.cumsum([len(one) for one in cohorts])
     values = np.full((ends[-1], len(features)), np.nan, np.float32)
@@ -69,7 +72,7 @@ def pool(cohorts: Sequence[Cohort]) -> Cohort:
         values[place], measured[place] = one.values, True
     responses = [one.responses for one in cohorts if one.responses is not None]
     compounds = [one.compounds for one in cohorts if one.compounds is not None]
-    pooled = Cohort(
+    return Cohort(
         values=values,
         features=list(features),
         sheet=pd.concat([one.sheet for one in cohorts]),
@@ -80,8 +83,21 @@ def pool(cohorts: Sequence[Cohort]) -> Cohort:
         compounds=_first_of_each(pd.concat(compounds)) if compounds else None,
         measured=None if measured.all() else measured,
     )
-    return pooled
 
 
 def _first_of_each(table: pd.DataFrame) -> pd.DataFrame:
     return table[~table.index.duplicated()]
+
+
+def _told_apart(cohorts: Sequence[Cohort]) -> list[Cohort]:
+    """Two sites may use one identifier for different samples."""
+    seen: set[str] = set()
+    renamed = []
+    for number, one in enumerate(cohorts, start=1):
+        names = {name: f"{name} ({number})" for name in seen.intersection(one.sheet.index)}
+        seen.update(one.sheet.index)
+        responses = one.responses
+        if responses is not None and names:
+            responses = responses.replace({"sample_id": names})
+        renamed.append(replace(one, sheet=one.sheet.rename(index=names), responses=responses))
+    return renamed

@@ -39,6 +39,18 @@ def all_for_testing(cohort: Cohort) -> Cohort:
     return replace(cohort, test=np.ones(len(cohort), bool), responses=responses)
 
 
+def set_aside(cohort: Cohort, study: Study) -> tuple[Cohort, Cohort]:
+    """The coordinator's own share of the training data, and the rest."""
+    share = study.training.coordinator_share
+    if study.hold_out == "samples":
+        own = ~cohort.test & (uniform(keys_of(cohort.patients), study.seed, "own") < share)
+        return cohort.take(own), cohort.take(~own)
+    assert cohort.responses is not None
+    draw = uniform(cohort.responses["unit"].to_numpy(), study.seed, "own")
+    own = ~cohort.responses["test"].to_numpy() & (draw < share)
+    return _with_responses(cohort, own), _with_responses(cohort, ~own)
+
+
 def _declared(cohort: Cohort, source: Source) -> NDArray[np.bool_]:
     sides = cohort.sheet[source.split].fillna("").map(label_key)
     test = sides.isin(["test", "testing"])
@@ -74,15 +86,16 @@ def deal(cohort: Cohort, source: Source, study: Study) -> dict[str, Cohort]:
     elif count := source.simulate_sites:
         names = [f"site-{number}" for number in range(1, count + 1)]
         if study.hold_out != "samples":
-            return dict(zip(names, _deal_responses(cohort, count, study.seed), strict=True))
+            assert cohort.responses is not None
+            place = _deal_units(cohort.responses["unit"].to_numpy(), count, study.seed)
+            return {name: _with_responses(cohort, place == at) for at, name in enumerate(names)}
         if source.cohort:
             place = _deal_cohorts(cohort, source, count, study.seed)
         else:
             place = _deal_units(keys_of(cohort.patients), count, study.seed)
     else:
         return {"": cohort}
-    bare = replace(cohort, notes={})
-    return {name: bare.take(place == number) for number, name in enumerate(names)}
+    return {name: cohort.take(place == at) for at, name in enumerate(names)}
 
 
 def _deal_units(units: Keys, count: int, seed: int) -> NDArray[Any]:
@@ -91,18 +104,14 @@ def _deal_units(units: Keys, count: int, seed: int) -> NDArray[Any]:
     return np.asarray((uniform(each, seed, "site").argsort().argsort() % count)[which])
 
 
-def _deal_responses(cohort: Cohort, count: int, seed: int) -> list[Cohort]:
+def _with_responses(cohort: Cohort, chosen: NDArray[np.bool_]) -> Cohort:
+    """These responses, with the samples and compounds that they name."""
     assert cohort.responses is not None
-    place = _deal_units(cohort.responses["unit"].to_numpy(), count, seed)
-    sites = []
-    for number in range(count):
-        own = cohort.responses[place == number]
-        compounds = cohort.compounds
-        if compounds is not None:
-            compounds = compounds[compounds.index.isin(own["drug"])]
-        site = replace(cohort, responses=own, compounds=compounds, notes={})
-        sites.append(site.take(cohort.sheet.index.isin(own["sample_id"])))
-    return sites
+    responses, compounds = cohort.responses[chosen], cohort.compounds
+    if compounds is not None:
+        compounds = compounds[compounds.index.isin(responses["drug"])]
+    cohort = replace(cohort, responses=responses, compounds=compounds)
+    return cohort.take(cohort.sheet.index.isin(responses["sample_id"]))
 
 
 def _deal_cohorts(cohort: Cohort, source: Source, count: int, seed: int) -> NDArray[Any]:

@@ -19,7 +19,7 @@ class Recipe(Section):
     """Widths of the dense hidden layers."""
     dropout: float = Field(0.2, ge=0, lt=1)
     """Dropout after hidden layers."""
-    rounds: int = Field(120, ge=1, le=10_000)
+    rounds: int = Field(100, ge=1, le=10_000)
     """Rounds of training, at most."""
     learning_rate: float = Field(0.01, gt=0)
     """The optimiser's rate; with summed gradients, the peak of its one cycle."""
@@ -31,6 +31,8 @@ class Recipe(Section):
     """Summed gradients: tune by k-fold validation. Small studies use 5 folds by themselves."""
     penalty: float | None = Field(None, gt=0)
     """Summed gradients: the linear model's L2 penalty, instead of the one chosen by validation."""
+    coordinator_share: float = Field(0, ge=0, le=0.5)
+    """Rehearsal: the share of the training data that the coordinator holds itself."""
 
 
 # Per recipe: the tasks it serves, and its defaults for `[training]` and `[features]`.

@@ -1,0 +1,145 @@
+"""Metrics of classes, from a confusion matrix and histograms of scores.
+
+Every array starts with a group: one in subtyping, one a drug in drug sensitivity. A group has a
+histogram for each class against the rest, and a last one of all together, for the micro average.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from oncofed.models.tensors import array
+from oncofed.records import Arrays
+
+Numbers = NDArray[Any]
+
+_FIRST_EDGES = np.sinh(np.linspace(-4.5, 4.5, 255))  # in log odds, densest around even odds
+_PARTS = 64
+_TOLERANCE = 1e-4
+
+
+def log_odds(outputs: Tensor) -> Numbers:
+    """Ordered as the probabilities are, but still distinct where those round to 0 or 1."""
+    log_p = outputs.double().log_softmax(-1)
+    top = log_p.argmax(-1, keepdim=True)
+    log_rest = torch.log1p(-log_p.exp())
+    others = log_p.scatter(-1, top, -torch.inf).logsumexp(-1, keepdim=True)
+    return array((log_p - log_rest.scatter(-1, top, others)).clamp(-1e30, 1e30))
+
+
+def finer_bins(
+    groups: int, classes: int, bins: Arrays | None, tally: Arrays | None
+) -> Arrays | None:
+    """Scores that share a bin count as ties, so split the bins that mix a class with the rest."""
+    if bins is None or tally is None:
+        return {"edges": np.tile(_FIRST_EDGES, (groups, classes + 1, 1)), "depth": np.array(0)}
+    edges, ties = bins["edges"], tally["positive"] * tally["negative"]
+    pairs = tally["positive"].sum(-1) * tally["negative"].sum(-1)
+    ties = ties[..., 1:-1]  # the outermost bins have no width to split
+    if bins["depth"] == 2 or (ties.sum(-1) <= 2 * _TOLERANCE * pairs).all():
+        return None
+    most = np.clip(800 // ties[..., 0].size, 2, 32)
+    worst = np.argsort(-ties, axis=-1, kind="stable")[..., : min(most, (ties > 0).sum(-1).max())]
+    low, high = np.take_along_axis(edges, worst, -1), np.take_along_axis(edges, worst + 1, -1)
+    added = low[..., None] + (high - low)[..., None] * np.arange(1, _PARTS) / _PARTS
+    edges = np.concatenate([edges, added.reshape(*edges.shape[:2], -1)], axis=-1)
+    return {"edges": np.sort(edges, axis=-1), "depth": bins["depth"] + 1}
+
+
+def tally(outputs: Tensor, truth: Numbers, group: Numbers, edges: Numbers) -> Arrays:
+    groups, classes, width = len(edges), outputs.shape[1], edges.shape[-1] + 1
+    confusion = np.zeros((groups, classes, classes), np.int64)
+    np.add.at(confusion, (group, truth, array(outputs.argmax(1))), 1)
+    cell, is_class = _cells(outputs, truth, group, edges)
+    size, shape = groups * (classes + 1) * width, (groups, classes + 1, width)
+    return {
+        "confusion": confusion,
+        "positive": np.bincount(cell[:, is_class].ravel(), minlength=size).reshape(shape),
+        "negative": np.bincount(cell[:, ~is_class].ravel(), minlength=size).reshape(shape),
+    }
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def values(tally: Arrays) -> Arrays:
+    """By group; `sensitivity` and `auroc` also by class. Averages skip absent classes."""
+    confusion = tally["confusion"]
+    correct = np.einsum("gcc->gc", confusion)
+    sensitivity = correct / confusion.sum(2)
+    auroc = _aurocs(tally)
+    return {
+        "accuracy": correct.sum(1) / confusion.sum((1, 2)),
+        "balanced_accuracy": mean_of_estimable(sensitivity),
+        "macro_auroc": mean_of_estimable(auroc[:, :-1]),
+        "micro_auroc": auroc[:, -1],
+        "sensitivity": sensitivity,
+        "auroc": auroc[:, :-1],
+    }
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def influence(
+    outputs: Tensor, truth: Numbers, group: Numbers, edges: Numbers, tally: Arrays
+) -> Arrays:
+    """Each example's effect on its own group's `values`; for AUROC as in DeLong (1988)."""
+    value, counts = values(tally), tally["confusion"].sum(2)
+    correct = array(outputs.argmax(1)) == truth
+    cell, is_class = _cells(outputs, truth, group, edges)
+    auroc = _aurocs(tally)[..., None]
+    positives, negatives = (tally[side].sum(-1, keepdims=True) for side in ("positive", "negative"))
+    as_positive = (_below(tally["negative"]) / negatives - auroc) / positives
+    as_negative = (1 - _below(tally["positive"]) / positives - auroc) / negatives
+    own, micro = np.nan_to_num(np.where(is_class, as_positive.take(cell), as_negative.take(cell)))
+    sensitivity = (correct - value["sensitivity"][group, truth]) / counts[group, truth]
+    return {
+        "accuracy": (correct - value["accuracy"][group]) / counts.sum(1)[group],
+        "balanced_accuracy": sensitivity / (counts > 0).sum(1)[group],
+        "macro_auroc": own.sum(1) / np.isfinite(value["auroc"]).sum(1).clip(1)[group],
+        "micro_auroc": micro.sum(1),
+        "sensitivity": is_class * sensitivity[:, None],
+        "auroc": own,
+    }
+
+
+def roc_curve(positive: Numbers, negative: Numbers) -> dict[str, list[float]] | None:
+    """The corners of one histogram's curve."""
+    if not positive.any() or not negative.any():
+        return None
+    used = (positive + negative)[::-1] > 0
+    steps = np.stack([negative[::-1][used], positive[::-1][used]])
+    turns = np.append((np.diff(steps > 0, axis=1).any(0)) | (steps[:, 1:] > 0).all(0), True)
+    points = np.pad(steps.cumsum(1)[:, turns], ((0, 0), (1, 0))) / steps.sum(1, keepdims=True)
+    false, true = points.round(5).tolist()
+    return {"false_positive_rate": false, "true_positive_rate": true}
+
+
+@np.errstate(invalid="ignore")
+def mean_of_estimable(numbers: Numbers) -> Numbers:
+    return np.asarray(np.nansum(numbers, -1) / np.isfinite(numbers).sum(-1))
+
+
+def _cells(
+    outputs: Tensor, truth: Numbers, group: Numbers, edges: Numbers
+) -> tuple[Numbers, Numbers]:
+    """Each score's flat position in its class's histogram and in the micro one, and its truth."""
+    scores, classes, width = log_odds(outputs), outputs.shape[1], edges.shape[-1] + 1
+    cell = np.empty((2, *scores.shape), np.int64)
+    for one in np.unique(group):
+        rows, first = group == one, one * (classes + 1)
+        for c in range(classes):
+            cell[0, rows, c] = (first + c) * width + edges[one, c].searchsorted(scores[rows, c])
+        cell[1, rows] = (first + classes) * width + edges[one, -1].searchsorted(scores[rows])
+    return cell, truth[:, None] == np.arange(classes)
+
+
+def _below(histogram: Numbers) -> Numbers:
+    """How many scores lie below each bin's, ties counting half."""
+    return np.asarray(histogram.cumsum(-1) - histogram / 2)
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def _aurocs(tally: Arrays) -> Numbers:
+    positive, negative = tally["positive"], tally["negative"]
+    return np.asarray((positive * _below(negative)).sum(-1) / (positive.sum(-1) * negative.sum(-1)))

@@ -1,0 +1,23 @@
+"""What a network is given."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class Inputs(NamedTuple):
+    """An example is a sample or, in drug studies, a pair of a sample and a drug."""
+
+    samples: Tensor
+    """Prepared features, samples x features."""
+    rows: Tensor | None = None
+    """Each pair's row of `samples`."""
+    drugs: Tensor | None = None
+    """Each pair's drug: its position in the model's list, or its row of `descriptors`."""
+    descriptors: Tensor | None = None
+    """Prepared drug features, drugs x descriptors."""
+
+    def take(self, examples: Tensor) -> "Inputs":
+        if self.rows is None or self.drugs is None:
+            return self._replace(samples=self.samples[examples])
+        return self._replace(rows=self.rows[examples], drugs=self.drugs[examples])

@@ -1,0 +1,69 @@
+"""The default recipe's network: a linear map, one hidden layer, or the sum of the two.
+
+Several members, such as the folds of a validation, share each pass over the data.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from oncofed.models.inputs import Inputs
+from oncofed.models.noise import Noise
+
+
+class Shallow(nn.Module):
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        members: int = 1,
+        linear: bool = True,
+        hidden: int = 0,
+        dropout: float = 0,
+        input_dropout: float = 0,
+        input_noise: float = 0,
+    ) -> None:
+        super().__init__()
+        self.dropout, self.input_dropout, self.input_noise = dropout, input_dropout, input_noise
+
+        def weights(rows: int, columns: int, wanted: object = True) -> nn.Parameter | None:
+            return nn.Parameter(torch.empty(members, rows, columns)) if wanted else None
+
+        self.bias = nn.Parameter(torch.empty(members, 1, outputs))
+        self.linear = weights(outputs, inputs, linear)
+        self.hidden = weights(hidden, inputs, hidden)
+        self.hidden_bias = weights(1, hidden, hidden)
+        self.head = weights(outputs, hidden, hidden)
+
+    @torch.no_grad()
+    def initialise(self) -> None:
+        """Members start alike, so that a fold's model resembles the one fitted to all data."""
+        for weights in self.parameters():
+            weights.zero_()
+        for layer in (self.hidden, self.head):
+            if layer is not None:
+                bound = layer.shape[-1] ** -0.5
+                layer.copy_(torch.empty(layer.shape[1:]).uniform_(-bound, bound))
+
+    def forward(self, inputs: Inputs, noise: Noise | None = None) -> Tensor:
+        x = inputs.samples
+        if noise:
+            x = noise.jitter(noise.dropout(x, self.input_dropout, 0), self.input_noise, 0)
+        outputs = self.bias.expand(-1, len(x), -1)
+        if self.linear is not None:
+            outputs = outputs + _each_member(x, self.linear)
+        if self.hidden is not None and self.hidden_bias is not None and self.head is not None:
+            # A smooth activation: at ReLU's kink, rounding would make partitions drift apart.
+            units = functional.silu(_each_member(x, self.hidden) + self.hidden_bias)
+            if noise:
+                units = noise.dropout(units, self.dropout, 1)
+            outputs = outputs + units @ self.head.mT
+        return outputs
+
+
+def _each_member(x: Tensor, weights: Tensor) -> Tensor:
+    """One product for all members."""
+    return (x @ weights.flatten(0, 1).T).view(len(x), *weights.shape[:2]).transpose(0, 1)
+
+
+NETWORK = Shallow

@@ -1,0 +1,1 @@
+"""A site's fixed operations. Each is a `Request` subclass, found by its name."""

@@ -1,0 +1,1 @@
+"""What is learnt about a trained model: modules with `analyse(consortium, model)`."""
