@@ -25,3 +25,8 @@ def positions(labels: Iterable[str], names: Iterable[str]) -> list[int]:
     """Each label's position among `names`, or -1."""
     known = {label_key(name): position for position, name in enumerate(names)}
     return [known.get(label_key(label), -1) for label in labels]
+
+
+def column_key(name: str) -> str:
+    """Column names that differ only in case, spacing or punctuation are one name."""
+    return "".join(filter(str.isalnum, name)).casefold() or name.strip()

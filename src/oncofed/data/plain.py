@@ -1,0 +1,161 @@
+"""A plain matrix: which column names the rows, which are annotations, and which way it lies."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from oncofed.data import limits
+from oncofed.data.formats.grid import Grid
+from oncofed.data.identifiers import (
+    ACCESSION,
+    ENSEMBL_OR_REFSEQ,
+    RUN_SUFFIX,
+    feature_name,
+    overlap,
+    run_name,
+)
+from oncofed.data.matrix import Matrix
+from oncofed.data.names import column_key
+from oncofed.data.search_engines import choose_names
+from oncofed.errors import InputError
+
+GENE_COLUMNS = ("gene symbol", "Hugo_Symbol", "symbol", "gene name", "gene names", "genes", "gene")
+# Annotations that hold numbers, and so would pass for samples.
+NUMERIC_ANNOTATIONS = frozenset(
+    {"entrezgeneid", "entrezid", "entrez", "ncbigeneid", "length", "genelength", "start", "end"}
+    | {"chr", "chromosome", "nsequences", "nproteotypicsequences"}
+)
+SAMPLE_HEADER = re.compile(
+    r"(sample|patient|subject|case|run|cellline|model|depmap|cosmic|preplims|specimen)s?(id|name)?"
+)
+FEATURE_HEADER = re.compile(
+    r".*(gene|protein|symbol|accession|uniprot|ensembl|feature|probe|mirna|transcript).*"
+    r"|idx|idref|attribname"
+)
+SAMPLE_NAME = re.compile(
+    r"(?i)(TCGA|TARGET|GTEX|COSMIC|ACH|CVCL|C3[LN])[-_.].+|(GSM|[SE]RR|SIDM|S)\d+"
+    rf"|(sample|patient|run|tumou?r)[-_ .]?\w+|.+{RUN_SUFFIX}"
+)
+DATABASE_NAME = re.compile(rf"{ENSEMBL_OR_REFSEQ}|hsa-.+|cg\d{{8}}|.+_at")
+SYMBOL_OR_ACCESSION = re.compile(rf"{ACCESSION}|[A-Z][A-Za-z\d]{{1,9}}(-[A-Z\d]+)?")
+
+
+def read_plain(
+    grid: Grid,
+    samples: Collection[str],
+    features: Collection[str],
+    rows: str | None,
+    level: str | None,
+) -> Matrix:
+    """Names and values as in the file."""
+    words = [column for column in range(len(grid.names)) if grid.holds_words(column)]
+    index = _row_names(grid, words)
+    known = {*samples, *features}
+    # A known sample or feature is never an annotation: words in it are an error.
+    annotations = {column for column in words if grid.names[column] not in known}
+    annotations |= {*range(grid.leading)} | {
+        column
+        for column, name in enumerate(grid.names[:20])
+        if column_key(name) in NUMERIC_ANNOTATIONS and name not in known
+    }
+    numeric = [
+        column
+        for column, name in enumerate(grid.names)
+        if name and column != index and column not in annotations
+    ]
+    _check_table(grid, index, numeric, words)
+    genes = grid.find(*GENE_COLUMNS) if annotations - {index} or level == "genes" else None
+    text, values = grid.read(
+        list(dict.fromkeys([index, index if genes is None else genes])), numeric, limits.SIDE
+    )
+    down, across = list(text[0]), [grid.names[column] for column in numeric]
+    corner = grid.names[index]
+    rows = rows or _orient(grid, corner, down, across, samples, features)
+    notes = {"annotation columns ignored": len(annotations - {index, *range(grid.leading)})}
+    if rows == "samples":
+        return Matrix(np.ascontiguousarray(values), down, across, notes=notes)
+    if genes is not None:
+        down = list(choose_names(text[0], text[-1], level, features, grid.where))
+    return Matrix(np.ascontiguousarray(values.T), across, down, notes=notes)
+
+
+def _row_names(grid: Grid, words: Sequence[int]) -> int:
+    if (named := grid.find("sample_id")) is not None and not grid.leading:
+        return named
+    if grid.index is not None and (grid.index in words or not words):
+        return grid.index
+    # An unnamed first column of numbers, beside one of words, only counts the rows.
+    if words and not any(grid.names[: words[0]]):
+        return words[0]
+    return grid.index or 0
+
+
+def _check_table(grid: Grid, index: int, numeric: Sequence[int], words: Sequence[int]) -> None:
+    if not numeric:
+        found = f"column '{grid.names[words[-1]]}' holds words" if words else "it has one column"
+        raise InputError(
+            f"{grid.where} has no columns of numbers: {found}. A matrix has one row of names, "
+            "one column of names, and measurements between them."
+        )
+    decimals = [name for name in grid.names if re.fullmatch(r"-?\d+[.,]\d+", name)]
+    if len(decimals) > len(numeric) / 2:
+        raise InputError(
+            f"{grid.where} starts with numbers ({decimals[0]}) where the header should be. "
+            "Add a row of names."
+        )
+
+
+def _orient(
+    grid: Grid,
+    corner: str,
+    down: Sequence[str],
+    across: Sequence[str],
+    samples: Collection[str],
+    features: Collection[str],
+) -> str:
+    """What the rows are. The first piece of evidence that points one way decides."""
+    for known, tidy, kinds in (
+        (samples, run_name, ("samples", "features")),
+        (features, feature_name, ("features", "samples")),
+    ):
+        exact = [len(set(known).intersection(names)) for names in (down, across)]
+        counts = exact
+        if known and max(exact) <= min(len(known), len(down), len(across)) / 2:
+            counts = [overlap(map(tidy, names), known) for names in (down, across)]
+        if counts[0] != counts[1]:
+            return kinds[counts[0] < counts[1]]
+    if grid.rows:
+        return grid.rows
+    if column_key(corner) == "sampleid":
+        return "samples"
+    # Portals put "sample" in the corner above a column of genes, so names outrank the corner.
+    for lean in (
+        _like_features(across) - _like_features(down),
+        bool(SAMPLE_HEADER.fullmatch(key := column_key(corner)))
+        - bool(FEATURE_HEADER.fullmatch(key)),
+        _mostly(SAMPLE_NAME, down) - _mostly(SAMPLE_NAME, across),
+    ):
+        if lean:
+            return "samples" if lean > 0 else "features"
+    if samples or features or grid.where.startswith("The "):
+        # Nothing matches, which the caller explains; or a DataFrame, whose rows are observations.
+        return "samples"
+    raise InputError(
+        f"{grid.where}: cannot tell whether rows ('{down[0] if down else ''}') or columns "
+        f"('{across[0]}') are the samples. Say what the rows are: --rows samples or --rows "
+        'features (in a study, rows = "samples").'
+    )
+
+
+def _like_features(names: Sequence[str]) -> bool:
+    """Genes and proteins have many stems, where a laboratory's samples are numbered."""
+    some = [feature_name(name).partition(";")[0] for name in names[:: len(names) // 500 + 1]]
+    if _mostly(DATABASE_NAME, some):
+        return True
+    stems = {re.sub(r"\d", "", name) for name in some}
+    return _mostly(SYMBOL_OR_ACCESSION, some) and len(stems) >= 40
+
+
+def _mostly(pattern: re.Pattern[str], names: Sequence[str]) -> bool:
+    return sum(bool(pattern.fullmatch(name)) for name in names) > 0.8 * len(names)
