@@ -138,8 +138,13 @@ class Task(ABC):
     # Predicting.
 
     @abstractmethod
-    def answers(self, model: Model, cohort: Cohort, prepared: Tensor) -> pd.DataFrame:
-        """What `predict` writes for these samples, starting with `sample_id`."""
+    def answers(
+        self, model: Model, cohort: Cohort, prepared: Tensor, compounds: Mapping[str, Any]
+    ) -> pd.DataFrame:
+        """What `predict` writes: `sample_id` first, and optionally a `reason` to abstain.
+
+        `compounds` holds the tables `structures` or `drug_features`, if the user gave any.
+        """
 
 
 def sample_examples(

@@ -16,6 +16,7 @@ from oncofed.learning import class_metrics
 from oncofed.learning.examples import Examples, Scored
 from oncofed.learning.losses import class_loss
 from oncofed.learning.task import Metric, Objective, Prepare, Task, sample_examples
+from oncofed.models.inputs import Inputs
 from oncofed.models.model import Model, Outcome
 from oncofed.models.network import Network
 from oncofed.models.tensors import array
@@ -140,9 +141,9 @@ class Classification(Task):
             "micro_roc": micro,
         }
 
-    def answers(self, model: Model, cohort: Cohort, prepared: Tensor) -> pd.DataFrame:
-        from oncofed.models.inputs import Inputs
-
+    def answers(
+        self, model: Model, cohort: Cohort, prepared: Tensor, compounds: Mapping[str, Any]
+    ) -> pd.DataFrame:
         outputs = model.network.outputs(Inputs(prepared))
         probabilities = array(outputs.double().softmax(1))
         return pd.DataFrame(

@@ -68,7 +68,7 @@ class CountSubgroups(Request):
     def perform(self, site: Workspace) -> dict[str, Any]:
         scored = site.scored("test")
         counts = [group.of(site, scored).examples.unit_count() for group in self.subgroups]
-        return {"patients": np.array(counts, np.int64)}
+        return {"patients": np.array(counts, np.int64), "all": scored.examples.unit_count()}
 
 
 class _OfTestScores(Request):

@@ -1,0 +1,27 @@
+"""Choose the trainer, and the best point of a grid."""
+
+from importlib import import_module
+
+from oncofed.records import Json
+from oncofed.study.recipes import Recipe
+from oncofed.training.consortium import Consortium, Fit
+
+
+def fit(consortium: Consortium) -> tuple[Fit, list[Json]]:
+    """The fit of least validation loss, and a row for each point of the grid."""
+    study, best, rows = consortium.study, None, []
+    for recipe in study.candidates():
+        fitted = _train(consortium, recipe)
+        settings = recipe.model_dump(mode="json", include=set(study.grid))
+        rows.append({"settings": settings, "validation_loss": fitted.validation_loss})
+        if best is None or (fitted.validation_loss or 0) < (best.validation_loss or 0):
+            best = fitted.replace(chosen=settings | fitted.chosen)
+    assert best is not None
+    return best, rows if study.grid else []
+
+
+def _train(consortium: Consortium, recipe: Recipe) -> Fit:
+    summed = recipe.algorithm == "summed-gradients"
+    trainer = consortium.task.default_trainer if summed else "averaging"
+    fitted: Fit = import_module(f"oncofed.training.{trainer}").train(consortium, recipe)
+    return fitted
