@@ -11,7 +11,6 @@ from typing import Literal
 
 from oncofed.data.formats.grid import Grid
 from oncofed.data.identifiers import RUN_SUFFIX
-from oncofed.data.names import column_key
 
 Names = tuple[str, ...]
 
@@ -156,10 +155,8 @@ LAYOUTS = (
 
 
 def recognise(grid: Grid) -> Layout | None:
-    there = {column_key(name) for name in grid.names}
-
     def has(names: Names) -> bool:
-        return any(column_key(name) in there for name in names)
+        return grid.find(*names) is not None
 
     for layout in LAYOUTS:
         if not (has(layout.proteins) and all(has((mark,)) for mark in layout.marks)):

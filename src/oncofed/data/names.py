@@ -29,4 +29,5 @@ def positions(labels: Iterable[str], names: Iterable[str]) -> list[int]:
 
 def column_key(name: str) -> str:
     """Column names that differ only in case, spacing or punctuation are one name."""
-    return "".join(filter(str.isalnum, name)).casefold() or name.strip()
+    bare = name if name.isalnum() else "".join(filter(str.isalnum, name))
+    return bare.casefold() or name.strip()

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -49,8 +50,12 @@ class Grid(ABC):
 
     def find(self, *names: str) -> int | None:
         """The position of the first of these columns that is there, however it is spelled."""
-        keys = [column_key(name) for name in self.names]
-        return next((keys.index(key) for name in names if (key := column_key(name)) in keys), None)
+        found = (self._positions.get(column_key(name)) for name in names)
+        return next((position for position in found if position is not None), None)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {column_key(name): at for at, name in reversed(list(enumerate(self.names)))}
 
 
 class FrameGrid(Grid):

@@ -19,7 +19,7 @@ VALUES_AT_ONCE = 2**21
 class ParquetGrid(Grid):
     def __init__(self, path: Path) -> None:
         self.path, self.where = path, str(path)
-        self._file = pq.ParquetFile(path)
+        self._file = pq.ParquetFile(path, pre_buffer=False)
         self._length = self._file.metadata.num_rows
         schema = self._file.schema_arrow
         limits.check(self.where, len(schema), limits.SIDE, "columns")
@@ -49,14 +49,19 @@ class ParquetGrid(Grid):
     def read(self, text: Sequence[int], numeric: Sequence[int], max_rows: int) -> Cells:
         limits.check_shape(self.where, self._length, len(numeric), max_rows)
         names = [self._stored[column] for column in text]
-        file = pq.ParquetFile(self.path, metadata=self._file.metadata, read_dictionary=names)
+        file = self._file
+        if self._length > limits.SIDE:
+            # A long report repeats its names, and spelled out they would fill the memory.
+            file = pq.ParquetFile(self.path, read_dictionary=names)
         words = [from_arrow(file.read([name]).column(0)) for name in names]
         numbers = np.empty((self._length, len(numeric)), np.float32)
         step = int(np.clip(VALUES_AT_ONCE // max(1, self._length), 1, COLUMNS_AT_ONCE))
 
         def fetch(start: int) -> tuple[int, pa.Table]:
             some = [self._stored[column] for column in numeric[start : start + step]]
-            return start, self._file.read(some).replace_schema_metadata()
+            return start, self._file.read(
+                some, use_threads=self._length > 1000
+            ).replace_schema_metadata()
 
         def store(fetched: tuple[int, pa.Table]) -> None:
             start, table = fetched
