@@ -1,0 +1,28 @@
+"""Quantiles without sorting anyone's values: sites count them into bins, and the counts add up."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Numbers = NDArray[Any]
+
+
+def signed_edges(count: int) -> Numbers:
+    """From -80 to 80, with the same relative width for any size above a thousandth."""
+    return np.sinh(np.linspace(-12, 12, count)) / 1000
+
+
+def counted(values: Numbers, edges: Numbers) -> Numbers:
+    """A bin holds what is above the edge before it, up to its own. The last has no edge."""
+    return np.bincount(edges.searchsorted(values), minlength=len(edges) + 1)
+
+
+def quantiles(counts: Numbers, edges: Numbers, shares: Numbers) -> Numbers:
+    """Values are taken to be spread evenly within a bin."""
+    below = counts.cumsum()
+    wanted = np.asarray(shares) * below[-1]
+    at = below.searchsorted(wanted)
+    bounds = np.r_[edges[0], edges, edges[-1]]
+    short = (below[at] - wanted) / counts[at].clip(1)
+    return np.asarray(bounds[at + 1] - short * (bounds[at + 1] - bounds[at]))
