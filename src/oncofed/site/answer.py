@@ -3,6 +3,7 @@
 The rehearsal keeps this encoding, and so takes the same decisions as a deployment.
 """
 
+import json
 from collections.abc import Mapping
 from math import prod
 from typing import Any, Literal
@@ -18,11 +19,14 @@ from oncofed.records import Array, Arrays, Json, Record
 # squared raw intensities and small variances both have to fit.
 _UNITS = {"int64": (1.0,), "float32": (2.0**-26,), "float64": (2.0**48, 1.0, 2.0**-48)}
 _LIMIT = 2.0**53  # leaves room in 64 bits for a thousand sites
+LARGEST = 2**30  # bytes in any one message
+
+Kind = Literal["int64", "float32", "float64"]
 
 
 class Entry(Record):
     name: str
-    kind: Literal["int64", "float32", "float64"]
+    kind: Kind
     shape: tuple[int, ...]
 
     @property
@@ -34,17 +38,23 @@ class Answer(Record):
     layout: list[Entry] = []
     vector: Array | None = None
     disclosed: Json | None = None
+    check: int = 0
+    """In a deployment: zero, masked like the vector."""
+    refusal: str | None = None
+
+
+def is_finite(disclosed: Json | None) -> bool:
+    try:
+        json.dumps(disclosed, allow_nan=False)
+    except ValueError:
+        return False
+    return True
 
 
 def encode(sums: Mapping[str, Any]) -> Answer:
     arrays = {name: array(value) for name, value in sums.items()}
     layout = [
-        Entry(
-            name=name,
-            kind=value.dtype.name if value.dtype.kind == "f" else "int64",
-            shape=value.shape,
-        )
-        for name, value in arrays.items()
+        Entry(name=name, kind=_kind(value), shape=value.shape) for name, value in arrays.items()
     ]
     vector = np.empty(sum(entry.size for entry in layout), np.int64)
     for entry, limbs in _limbs(layout, vector):
@@ -74,6 +84,12 @@ def decode(layout: list[Entry], vector: NDArray[np.int64]) -> Arrays:
             )
             sums[entry.name] = np.asarray(sum(rest, first))
     return sums
+
+
+def _kind(value: NDArray[Any]) -> Kind:
+    if value.dtype.kind != "f":
+        return "int64"
+    return "float64" if value.dtype == np.float64 else "float32"
 
 
 def _limbs(layout: list[Entry], vector: NDArray[np.int64]) -> list[tuple[Entry, NDArray[Any]]]:

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from oncofed.errors import Refusal
-from oncofed.site.answer import Answer, encode
+from oncofed.site.answer import Answer, encode, is_finite
 from oncofed.site.request import Release, Request
 from oncofed.study.privacy import Policy
 from oncofed.study.schema import Study
@@ -17,8 +17,10 @@ class Gate:
         self.study = study
         self.policy = policy or study.policy
         self.counts: Counter[type[Request]] = Counter()
+        self.patients = 0
 
     def enrol(self, patients: int) -> None:
+        self.patients = patients
         if patients < self.policy.min_patients:
             raise Refusal(
                 f"A site needs at least {self.policy.min_patients} patients to take part. "
@@ -34,7 +36,11 @@ class Gate:
     def release(self, number: int, request: Request, result: dict[str, Any] | None) -> Answer:
         if request.release == Release.STAYS or result is None:
             return Answer()
-        return encode(result) if request.release == Release.SUM else Answer(disclosed=result)
+        if request.release == Release.SUM:
+            return encode(result)
+        if not is_finite(result):
+            raise Refusal(f"The disclosure {type(request).__name__} is not finite.")
+        return Answer(disclosed=result)
 
 
 class OpenGate(Gate):

@@ -12,3 +12,6 @@ class Policy(Section):
     """Patients that a site needs to take part."""
     min_count: int = Field(5, ge=5)
     """Patients behind any count or statistic released unmasked, and behind any feature or class."""
+
+    def tightened(self, other: "Policy") -> "Policy":
+        return Policy(**{key: max(floor, getattr(other, key)) for key, floor in self})
