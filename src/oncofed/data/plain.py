@@ -37,6 +37,8 @@ SAMPLE_NAME = re.compile(
     r"(?i)(TCGA|TARGET|GTEX|COSMIC|ACH|CVCL|C3[LN])[-_.].+|(GSM|[SE]RR|SIDM|S)\d+"
     rf"|(sample|patient|run|tumou?r)[-_ .]?\w+|.+{RUN_SUFFIX}"
 )
+DECIMAL = re.compile(r"-?\d+[.,]\d+")
+TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
 DATABASE_NAME = re.compile(rf"{ENSEMBL_OR_REFSEQ}|hsa-.+|cg\d{{8}}|.+_at")
 SYMBOL_OR_ACCESSION = re.compile(rf"{ACCESSION}|[A-Z][A-Za-z\d]{{1,9}}(-[A-Z\d]+)?")
 
@@ -52,13 +54,15 @@ def read_plain(
     words = [column for column in range(len(grid.names)) if grid.holds_words(column)]
     index = _row_names(grid, words)
     known = {*samples, *features}
-    # A known sample or feature is never an annotation: words in it are an error.
-    annotations = {column for column in words if grid.names[column] not in known}
-    annotations |= {*range(grid.leading)} | {
+    annotations = set(words)
+    annotations |= {*range(grid.leading or _leading(annotations, len(grid.names)))}
+    annotations |= {
         column
         for column, name in enumerate(grid.names[:20])
-        if column_key(name) in NUMERIC_ANNOTATIONS and name not in known
+        if column_key(name) in NUMERIC_ANNOTATIONS
     }
+    # A known sample or feature is never an annotation: words in it are an error.
+    annotations -= {column for column in annotations if grid.names[column] in known}
     numeric = [
         column
         for column, name in enumerate(grid.names)
@@ -71,8 +75,16 @@ def read_plain(
     )
     down, across = list(text[0]), [grid.names[column] for column in numeric]
     corner = grid.names[index]
+    if _mostly(DECIMAL, down[:100]) or (down and not any(down)):
+        raise InputError(
+            f"{grid.where}: column '{corner}' should name the rows, but starts with '{down[0]}'. "
+            "Put the names of the samples or features in the first column."
+        )
     rows = rows or _orient(grid, corner, down, across, samples, features)
     notes = {"annotation columns ignored": len(annotations - {index, *range(grid.leading)})}
+    if down and TOTAL.fullmatch(down[-1]) and down[-1] not in known:
+        text, values, down = [names[:-1] for names in text], values[:-1], down[:-1]
+        notes["rows of totals dropped"] = 1
     if rows == "samples":
         return Matrix(np.ascontiguousarray(values), down, across, notes=notes)
     if genes is not None:
@@ -85,10 +97,21 @@ def _row_names(grid: Grid, words: Sequence[int]) -> int:
         return named
     if grid.index is not None and (grid.index in words or not words):
         return grid.index
-    # An unnamed first column of numbers, beside one of words, only counts the rows.
-    if words and not any(grid.names[: words[0]]):
-        return words[0]
-    return grid.index or 0
+    first = column_key(grid.names[0])
+    if not words or SAMPLE_HEADER.fullmatch(first) or FEATURE_HEADER.fullmatch(first):
+        return grid.index or 0
+    # A first column of numbers counts the rows, or is a measurement.
+    return 0 if first == "id" and words[0] > 1 else words[0]
+
+
+def _leading(words: Collection[int], width: int) -> int:
+    """How many columns on the left are annotations, with ages or lengths among their words."""
+    ends = [
+        column + 1
+        for count, column in enumerate(sorted(words), 1)
+        if count > 1 and column < min(3 * count, width / 2)
+    ]
+    return max(ends, default=0)
 
 
 def _check_table(grid: Grid, index: int, numeric: Sequence[int], words: Sequence[int]) -> None:
@@ -98,7 +121,7 @@ def _check_table(grid: Grid, index: int, numeric: Sequence[int], words: Sequence
             f"{grid.where} has no columns of numbers: {found}. A matrix has one row of names, "
             "one column of names, and measurements between them."
         )
-    decimals = [name for name in grid.names if re.fullmatch(r"-?\d+[.,]\d+", name)]
+    decimals = [name for name in grid.names if DECIMAL.fullmatch(name)]
     if len(decimals) > len(numeric) / 2:
         raise InputError(
             f"{grid.where} starts with numbers ({decimals[0]}) where the header should be. "

@@ -21,8 +21,8 @@ from oncofed.data.search_engines import read_layout
 from oncofed.errors import InputError
 from oncofed.study.sources import MatrixFile
 
-# What stands where a feature has no name, and the rows that spreadsheets and counters add.
-NO_FEATURE = re.compile(r"|NA|nan|NaN|#N/A|-+|\?|(?i:(grand )?totals?:?)|__[a-z_]+")
+# What stands where a feature has no name, and the rows that read counters add.
+NO_FEATURE = re.compile(r"|NA|nan|NaN|#N/A|-+|\?|__[a-z_]+")
 
 
 def read_matrix(

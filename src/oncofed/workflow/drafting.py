@@ -68,7 +68,7 @@ def init(
 
     paths = {key: _relative(Path(file), out.parent) for key, file in files.items()}
     lines = [
-        f"# A draft: {len(cohort):,} samples and {len(cohort.features):,} features. Check each line.",
+        f"# A draft: {len(cohort):,} samples and {len(cohort.features):,} features. Check it.",
         *_lines({"format": FORMAT, **top}),
         "",
         "[data]",

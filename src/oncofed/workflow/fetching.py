@@ -21,7 +21,10 @@ from oncofed.study.loading import FORMAT
 
 CPTAC_RECORD = "https://zenodo.org/api/records/8394329"
 COHORTS = ("brca", "ccrcc", "coad", "gbm", "hnscc", "lscc", "luad", "ov", "pdac", "ucec")
-KEY = "bcm-{}-proteomics-{}_proteomics_gene_abundance_log2_reference_intensity_normalized_Tumor.txt.gz"
+KEY = (
+    "bcm-{}-proteomics-{}_proteomics_gene_abundance_"
+    "log2_reference_intensity_normalized_Tumor.txt.gz"
+)
 PREFACE = """\
 # Ten CPTAC tumour proteomes (NCI Clinical Proteomic Tumor Analysis Consortium; Li et al. 2023).
 # Each cohort is a site and holds one cancer, so cancer and processing cannot be told apart.

@@ -29,7 +29,7 @@ _NUMBER_LIKE = re.compile(r"(?i)[+\N{MINUS SIGN}-]?([.,]?\d[\d.,'\s]*(e[+-]?\d+)
 def as_text(cell: Any) -> str:
     """A cell as a person would see it: 7 rather than 7.0, and nothing for a missing value."""
     if isinstance(cell, str):
-        return cell.strip()
+        return " ".join(cell.split())
     if pd.isna(cell) is True:
         return ""
     if isinstance(cell, float | np.floating):

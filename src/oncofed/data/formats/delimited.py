@@ -103,7 +103,7 @@ class DelimitedGrid(Grid):
         numbered = [(row, reader.line_num) for row in reader]
         rows = [row for row, _ in numbered]
         header = header_row(rows, needed, self.where)
-        self.names = [name.strip() for name in rows[header]]
+        self.names = [cells.as_text(name) for name in rows[header]]
         below = [row for row in rows[header + 1 :] if any(row)]
         one_longer = [len(row) == len(self.names) + 1 for row in below]
         # R writes no name above the row names.
@@ -121,7 +121,7 @@ class DelimitedGrid(Grid):
         self.leading, body = 1 + row_annotations, 3 + column_annotations
         head.extend(islice(lines, max(0, body + 5 - len(head))))
         header, *annotations = self._split(head[2:body])
-        self.names = [name.strip() for name in header]
+        self.names = [cells.as_text(name) for name in header]
         columns = [row[:1] + row[self.leading :] for row in (header, *annotations) if row]
         sheet = pd.DataFrame(columns).T
         self.sheet = sheet.iloc[1:].set_axis(["sample_id", *sheet.iloc[0, 1:]], axis=1)
@@ -208,7 +208,8 @@ class DelimitedGrid(Grid):
                     f"{self.where}: row {number} has {len(row)} cells, but the header has {width}. "
                     "Check that the file is complete, and that text holding a separator is quoted."
                 )
-            row[:] = (row + [""] * width)[:width]
+            remark = numeric and len(row) == 1
+            row[:] = [""] * width if remark else (row + [""] * width)[:width]
         grid = FrameGrid(pd.DataFrame(rows, columns=self.names, dtype=object), self.where)
         grid.first_row, grid.decimal = first_row, self.decimal
         words, numbers = grid.read(text, numeric, len(rows))

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from oncofed.data import limits
+from oncofed.data.formats.cells import as_text
 from oncofed.data.formats.grid import COLUMNS_AT_ONCE, Cells, FrameGrid, Grid, from_arrow
 from oncofed.data.parallel import in_order
 from oncofed.errors import InputError
@@ -26,7 +27,7 @@ class ParquetGrid(Grid):
         self._stored, types = schema.names, schema.types
         if len(schema) != self._file.metadata.num_columns or len(set(self._stored)) < len(schema):
             raise InputError(f"{path} has nested or repeated columns. Save it as a plain table.")
-        self.names = [name.strip() for name in self._stored]
+        self.names = [as_text(name) for name in self._stored]
         numeric = {kind for kind in set(types) if _is_numeric(kind)}
         self._numeric = [kind in numeric for kind in types]
         # pandas stores its index after the columns.
