@@ -134,6 +134,7 @@ class Intervals(Table):
     axis: str = ""
     reference: float | None = None
     """Where a dashed line is drawn, such as at chance."""
+    first_colour: int = 0
 
     def series(self) -> list[int]:
         """The positions of the columns that are plotted."""

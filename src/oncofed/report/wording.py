@@ -47,6 +47,9 @@ _MEASURES = {
         "Pearson r per drug",
         "the correlation of predicted and measured responses within a drug, averaged; 0 is chance",
     ),
+    "c_index_within_sites": Measure(
+        "C-index within sites", "the same, comparing only patients of one site with each other"
+    ),
     "c_index": Measure(
         "C-index",
         "how often, of two patients, the one at higher predicted risk has the event first; "
@@ -57,8 +60,13 @@ _MODELS = {
     "federated": "Federated",
     "pooled": "All data pooled",
     "majority": "Always the commonest class",
+    "constant": "The same risk for everyone",
     "warm_start": "Warm start",
 }
+
+
+class Signed(float):
+    """A difference, which is shown with its sign."""
 
 
 def measure(metric: str) -> Measure:
@@ -70,6 +78,16 @@ def model_name(key: str) -> str:
     if key.startswith("local."):
         return f"{key.removeprefix('local.')} alone"
     return _MODELS.get(key) or capital(key.replace("_", " "))
+
+
+def compare(metric: str, new: Estimate | None, old: Estimate | None) -> str | None:
+    """`better` or `worse` only if the two intervals are apart; None if either is unknown."""
+    if not new or not old or new.low is None or old.low is None:
+        return None
+    assert new.high is not None and old.high is not None
+    if new.low <= old.high and old.low <= new.high:
+        return "unclear"
+    return "better" if measure(metric).gain(new.low, old.low) > 0 else "worse"
 
 
 def capital(text: str) -> str:
@@ -84,16 +102,22 @@ def shown(value: object) -> str:
         return (
             f"{shown(value.value)} ({interval(value)})" if interval(value) else shown(value.value)
         )
-    if pd.isna(value) is True:
+    if value is None or value is pd.NA or value != value:
         return "\N{EN DASH}"
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, Signed):
+        return f"{value:+.3f}" if abs(value) >= 5e-4 else "0.000"
     if isinstance(value, Integral):
         return f"{value:,}"
     if isinstance(value, Real):
         size = abs(float(value))
         return f"{value:.1e}" if 0 < size < 5e-4 else f"{value:,.{3 if size < 100 else 0}f}"
     return str(value)
+
+
+def setting(value: object) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else shown(value)
 
 
 def interval(estimate: Estimate) -> str:
