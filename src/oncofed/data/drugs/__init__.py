@@ -1,0 +1,1 @@
+"""Drug screens: responses, compounds and waterfall labels."""

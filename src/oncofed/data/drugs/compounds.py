@@ -1,0 +1,106 @@
+"""Drugs' descriptors, from a table of them or from structures."""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from oncofed.data.drugs import chemistry
+from oncofed.data.drugs.names import drug_column, drug_positions, tidy_drugs
+from oncofed.data.formats.opening import opened
+from oncofed.data.keys import Keys
+from oncofed.data.tables import find_column, name_of, read_table
+from oncofed.errors import InputError
+
+_SMILES_COLUMNS = ("smiles", "canonical smiles", "isomeric smiles", "cpd smiles", "structure")
+_MOST_COMPOUNDS = 1_000_000
+# PaDEL writes overflows as values near the largest double.
+_LARGEST = 1e10
+
+
+class Compounds(NamedTuple):
+    table: pd.DataFrame
+    """Drugs x descriptors, indexed by drug."""
+    unparsable: list[str]
+
+
+def read_compounds(
+    structures: Any,
+    drug_features: Any,
+    synonyms: Mapping[str, str],
+    wanted: Collection[str] | None = None,
+) -> Compounds:
+    """From either table. With `wanted`, only those drugs, and under that spelling."""
+    if structures is not None and drug_features is not None:
+        raise InputError("Both `structures` and `drug_features` are given. Keep one.")
+    if structures is None:
+        table = _read_descriptors(drug_features)
+        return Compounds(_by_drug(table, synonyms, wanted, name_of(drug_features)), [])
+    smiles = _by_drug(_read_smiles(structures), synonyms, wanted, name_of(structures))["smiles"]
+    counts, properties = chemistry.describe(smiles)
+    parsed = ~np.isnan(properties[:, 0])
+    if len(smiles) and not parsed.any():
+        raise InputError(
+            f"{name_of(structures)}: RDKit can parse none of the structures, such as "
+            f"'{smiles.iloc[0][:60]}'. Check that the column holds SMILES."
+        )
+    parts = {"counts": chemistry.FINGERPRINT, "properties": chemistry.PROPERTIES}
+    frames = [
+        pd.DataFrame(values[parsed], smiles.index[parsed], columns)
+        for values, columns in zip((counts, properties), parts.values(), strict=True)
+    ]
+    return Compounds(pd.concat(frames, axis=1), list(smiles.index[~parsed]))
+
+
+def structure_keys(table: pd.DataFrame) -> Keys:
+    """Compounds that a model cannot tell apart, such as stereoisomers, share a key."""
+    columns = chemistry.FINGERPRINT if chemistry.FINGERPRINT[0] in table else sorted(table.columns)
+    rows = np.ascontiguousarray(table[columns].to_numpy())
+    digests = b"".join(hashlib.blake2b(row, digest_size=8).digest() for row in rows)
+    return np.frombuffer(digests, "<u8").copy()
+
+
+def _read_smiles(table: Any) -> pd.DataFrame:
+    cells = read_table(table)
+    columns = list(cells.columns)
+    smiles = next(filter(None, (find_column(columns, name) for name in _SMILES_COLUMNS)), None)
+    if smiles is None:
+        raise InputError(
+            f"{name_of(table)} has no column 'smiles'. Name the structures' column so."
+        )
+    others = [name for name in columns if name != smiles]
+    drug = drug_column(others) or find_column(others, "name") or (others or [smiles])[0]
+    cells = cells[cells[smiles].notna()]
+    names = cells[drug].fillna(cells[smiles]).to_numpy(object)
+    return pd.DataFrame({"smiles": cells[smiles].to_numpy(object)}, names)
+
+
+def _read_descriptors(table: Any) -> pd.DataFrame:
+    with opened(table) as grid:
+        named = drug_column(grid.names)
+        drug = grid.names.index(named) if named else grid.index or 0
+        columns = [at for at in range(len(grid.names)) if at != drug and not grid.holds_words(at)]
+        cells = grid.read([drug], columns, _MOST_COMPOUNDS)
+    if not columns:
+        raise InputError(
+            f"{grid.where} has no column of numbers. If it holds SMILES, give it as `structures`."
+        )
+    values = np.where(np.abs(cells.numbers) < _LARGEST, cells.numbers, np.nan)
+    frame = pd.DataFrame(
+        values, np.array(cells.text[0], object), [grid.names[at] for at in columns]
+    )
+    return frame.loc[frame.index != "", ~frame.columns.duplicated()].dropna(how="all")
+
+
+def _by_drug(
+    table: pd.DataFrame, synonyms: Mapping[str, str], wanted: Collection[str] | None, where: str
+) -> pd.DataFrame:
+    """One row a drug: the first, where a table lists a drug's salts or batches under one name."""
+    names = tidy_drugs(table.index, synonyms, where)
+    if wanted is not None:
+        position = drug_positions(names, wanted)
+        table, names = table[position >= 0], np.array(list(wanted), object)[position[position >= 0]]
+    table = table.set_axis(pd.Index(names, object, name="drug"))
+    return table[~table.index.duplicated()]

@@ -1,0 +1,1 @@
+"""What the two drug tasks share: scales, descriptors, pairs and their metrics."""
