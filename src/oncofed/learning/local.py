@@ -12,9 +12,11 @@ from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
 from oncofed.errors import Refusal
+from oncofed.learning import leaves
 from oncofed.learning.examples import Examples
 from oncofed.learning.losses import inverse_frequency
 from oncofed.learning.task import Objective, Task
+from oncofed.models.networks.refined_drf import RefinedForest
 from oncofed.models.packing import Packing
 from oncofed.models.tensors import DEVICE
 from oncofed.study.recipes import Recipe
@@ -80,12 +82,19 @@ class LocalTraining:
                 self.loss = float(total)
                 if not math.isfinite(self.loss):
                     raise Refusal("The loss diverged. Lower training.learning_rate.")
+                if isinstance(module, RefinedForest) and not recipe.exact_leaves:
+                    self._refit_leaves(module, examples)
                 stalled = 0 if self.loss < lowest * (1 - TOLERANCE) else stalled + 1
                 lowest = min(lowest, self.loss)
                 if stalled == recipe.halve_after:
                     rate, stalled = rate / 2, 0
         module.eval()
         return y - x, steps
+
+    def _refit_leaves(self, forest: RefinedForest, examples: Examples) -> None:
+        with precision(self.recipe):
+            reach = leaves.log_reach(forest.eval(), examples)
+        leaves.refit(forest.train(), reach, examples.targets[:, 0], self.recipe.leaf_iterations)
 
     def _weights(self, examples: Examples) -> Tensor:
         if self.recipe.focal_gamma is None:

@@ -5,7 +5,7 @@ from oncofed.records import Json
 from oncofed.study.recipes import Recipe
 
 _DENSE = {"hidden", "dropout", "dropout_after"}
-_IMAGES = _DENSE | {"filters", "kernel", "stride", "trunk"}
+_IMAGES = _DENSE | {"filters", "kernel", "stride", "trunk", "norm_momentum"}
 _SETTINGS = {
     "mlp": _DENSE | {"initial_deviation"},
     "refined-cnn": _IMAGES,

@@ -1,18 +1,19 @@
-"""Layers that the published networks share.
-
-They start empty: most networks are built only to receive weights, and drawing 57 million numbers
-first would take longer than using them. `initialise` fills them as PyTorch would.
-"""
+"""Layers that the published networks share."""
 
 from collections.abc import Sequence
 from typing import Literal
 
-from torch import nn
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
 
 DropoutAfter = Literal["each", "last"]
 
 
 class Dense(nn.Linear):
+    """Starts empty: most networks are built only to receive weights, and drawing 57 million numbers
+    first would take longer than using them. `initialise` fills it as PyTorch would."""
+
     def reset_parameters(self) -> None:
         pass
 
@@ -22,6 +23,45 @@ class Dense(nn.Linear):
         else:
             nn.init.normal_(self.weight, std=deviation)
             nn.init.constant_(self.bias, deviation)
+
+
+class Norm(nn.Module):
+    """Batch normalisation of vectors or of channels-last maps, which may each count many times."""
+
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, channels: int, momentum: float, eps: float) -> None:
+        super().__init__()
+        self.momentum, self.eps = momentum, eps
+        self.weight = nn.Parameter(torch.ones(channels))
+        self.bias = nn.Parameter(torch.zeros(channels))
+        self.register_buffer("mean", torch.zeros(channels))
+        self.register_buffer("variance", torch.ones(channels))
+
+    def forward(self, x: Tensor, counts: Tensor | None = None) -> Tensor:
+        # A last batch of one example has no variance of its own.
+        learning = self.training and x.numel() > len(self.mean)
+        if learning and counts is not None:
+            return self._counting(x, counts)
+        return functional.batch_norm(
+            x, self.mean, self.variance, self.weight, self.bias, learning, self.momentum, self.eps
+        )
+
+    def _counting(self, x: Tensor, counts: Tensor) -> Tensor:
+        maps = x.permute(0, 2, 3, 1)
+        channels, places = len(self.mean), maps.shape[1] * maps.shape[2]
+        values, total = maps.flatten(1).float(), int(counts.sum()) * places
+        with torch.autocast(x.device.type, enabled=False):
+            share = counts / total
+            mean = (share @ values).view(places, channels).sum(0)
+            centred = values - mean.repeat(places)
+            variance = (share @ (centred * centred)).view(places, channels).sum(0)
+        self.mean.lerp_(mean.detach(), self.momentum)
+        self.variance.lerp_(variance.detach() * total / (total - 1), self.momentum)
+        gain = self.weight * (variance + self.eps).rsqrt()
+        scaled = torch.addcmul(self.bias.repeat(places), centred, gain.repeat(places))
+        return scaled.to(x.dtype).view(maps.shape).permute(0, 3, 1, 2)
 
 
 def dropout_rates(hidden: Sequence[int], rate: float, after: DropoutAfter) -> list[float]:

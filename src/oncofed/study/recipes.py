@@ -79,6 +79,8 @@ class Recipe(Section):
     """REFINED: the stride of those filters."""
     trunk: Widths = (16, 16, 16)
     """REFINED: filters in each one-dimensional convolution of the joined images."""
+    norm_momentum: float = Field(0.1, gt=0, le=1)
+    """REFINED: the weight of each batch in batch normalisation's running moments."""
     trees: int = Field(10, ge=1, le=100)
     """Forest: the number of trees."""
     depth: int = Field(7, ge=1, le=10)
@@ -113,6 +115,14 @@ class Recipe(Section):
         """Whether the sites train, and the coordinator averages."""
         return self.algorithm != "summed-gradients"
 
+    @property
+    def images(self) -> bool:
+        return self.local and self.network.startswith("refined")
+
+    @property
+    def exact_leaves(self) -> bool:
+        return self.local and self.network == "refined-drf" and self.leaves == "exact"
+
     def varied(self, changes: Mapping[str, Any]) -> Self:
         """With these settings, and the defaults of the algorithm that they name."""
         return self.model_validate(self.model_dump(exclude_defaults=not self.local) | {**changes})
@@ -135,9 +145,10 @@ _NOLTE = {
 }
 _NOLTE_FEATURES = {"most_variable": 1101, "scaling": "standard"}
 _NCI60_IMAGE = {"filters": (64, 64), "stride": 2, "trunk": (), "dropout_after": "last"}
+_NCI60_CNN = _NCI60_IMAGE | {"kernel": 7, "hidden": (256, 64), "learning_rate": 2.5e-4}
 
 # Per recipe: the tasks it serves, and its defaults for `[training]` and `[features]`. Under
-# "one input" is what differs in a study of samples alone, or of new compounds.
+# "new compounds" (the setting of NCI-60) and "classes" is what differs in such a study.
 RECIPES: dict[str, dict[str, Any]] = {
     "default": {
         "tasks": ("classification", "drug-sensitivity", "drug-response", "survival"),
@@ -196,14 +207,27 @@ RECIPES: dict[str, dict[str, Any]] = {
             "dropout_after": "last",
             "learning_rate": 1e-3,
         },
-        "one input": {"hidden": (1000, 800, 500, 200, 100), "dropout": 0, "learning_rate": 2.5e-4},
+        "new compounds": {
+            "hidden": (1000, 800, 500, 200, 100),
+            "dropout": 0,
+            "learning_rate": 2.5e-4,
+        },
         "features": _NOLTE_FEATURES,
     },
     "refined-cnn": {
         "tasks": ("drug-response", "classification"),
         "training": _NOLTE
-        | {"network": "refined-cnn", "hidden": (128,), "dropout": 0.3, "learning_rate": 1e-4},
-        "one input": _NCI60_IMAGE | {"kernel": 7, "hidden": (256, 64), "learning_rate": 2.5e-4},
+        | {
+            "network": "refined-cnn",
+            "hidden": (128,),
+            "dropout": 0.3,
+            "learning_rate": 1e-4,
+            "norm_momentum": 0.01,
+        },
+        "new compounds": _NCI60_CNN,
+        # Unpublished. A cohort gives far fewer steps than a screen, so each must count for more.
+        "classes": _NCI60_CNN
+        | {"batch": 32, "epochs": 2, "norm_momentum": 0.1, "learning_rate": 1e-3},
         "features": _NOLTE_FEATURES,
     },
     "refined-drf": {
@@ -211,7 +235,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "training": _NOLTE
         | {"network": "refined-drf", "hidden": (4000, 1000), "dropout": 0.3, "learning_rate": 1e-3},
         # The paper does not give these dense widths.
-        "one input": _NCI60_IMAGE
+        "new compounds": _NCI60_IMAGE
         | {"hidden": (1024, 512, 512), "routing": 256, "learning_rate": 2.5e-4},
         "features": _NOLTE_FEATURES,
     },
@@ -221,6 +245,9 @@ RECIPES: dict[str, dict[str, Any]] = {
 def defaults_of(name: str, study: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """A recipe's `[training]` and `[features]`, for a study with these top-level keys."""
     recipe = RECIPES[name]
-    one_input = study.get("task") == "classification" or study.get("hold_out") == "drugs"
-    differences = recipe.get("one input", {}) if one_input else {}
+    differences = {}
+    if study.get("task") == "classification":
+        differences = recipe.get("classes", {})
+    elif study.get("hold_out") == "drugs":
+        differences = recipe.get("new compounds", {})
     return {"training": recipe["training"] | differences, "features": recipe["features"]}

@@ -7,14 +7,17 @@ import numpy as np
 
 from oncofed.errors import InputError
 from oncofed.federation.interface import Federation
+from oncofed.learning import leaves
 from oncofed.learning.algorithms import algorithm_of
 from oncofed.learning.local import TOLERANCE
 from oncofed.models.network import Network
 from oncofed.models.networks.per_drug import joined
 from oncofed.models.packing import Packing
+from oncofed.models.tensors import array, tensor
 from oncofed.records import Array, Arrays, Json, Record
 from oncofed.site.operations.gradients import ScoreValidation, Trainee
 from oncofed.site.operations.local_training import TrainLocally, ValidateRound, rate_of
+from oncofed.site.operations.refined import LeafSums, Route
 from oncofed.study.recipes import Recipe
 from oncofed.training.consortium import Consortium, Fit, Progress
 from oncofed.training.starting import check_recipe, starting_network
@@ -109,6 +112,11 @@ def _average(
             statistics=state.statistics + mean["statistics"],
             examples=count,
         )
+        if recipe.exact_leaves:
+            network = _with_exact_leaves(
+                federation, recipe, start.replace(weights=weights(moved)), drug
+            )
+            moved = moved.replace(statistics=statistics.pack_arrays(network.weights))
         point = Progress(round=round + 1, training=loss / max(1, count))
         if recipe.validation:
             network = start.replace(weights=weights(moved))
@@ -128,6 +136,20 @@ def _average(
     state = federation.rounds(what, state, step, recipe.rounds, finished)
     network = start.replace(weights=state.best or weights(state))
     return _Trained(network, state.replace(algorithm={}, best=None))
+
+
+def _with_exact_leaves(
+    federation: Federation, recipe: Recipe, forest: Network, drug: int | None
+) -> Network:
+    """The leaves that pooled data would give the averaged network."""
+    federation.tell(Route(recipe=recipe, drug=drug, network=forest))
+    mean, variance = tensor(forest.weights["mean"]), tensor(forest.weights["variance"])
+    for _ in range(recipe.leaf_iterations):
+        sums = federation.sum(LeafSums(mean=array(mean), variance=array(variance)))
+        mean, variance = leaves.refitted(tensor(sums["sums"]), mean, variance)
+    return forest.replace(
+        weights=forest.weights | {"mean": array(mean), "variance": array(variance)}
+    )
 
 
 def _schedule(state: _State, point: Progress, recipe: Recipe, previous: Arrays) -> _State:

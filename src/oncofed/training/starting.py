@@ -1,11 +1,18 @@
-"""The network from which local training starts."""
+"""The network from which local training starts, with its REFINED maps."""
+
+import numpy as np
 
 from oncofed.errors import InputError
+from oncofed.learning.refined import refined_map
 from oncofed.models.architecture import architecture
 from oncofed.models.network import Network
+from oncofed.records import Array
 from oncofed.site.operations.local_training import MOST_DRUGS
+from oncofed.site.operations.refined import FeatureDistances
 from oncofed.study.recipes import Recipe
 from oncofed.training.consortium import Consortium
+
+MOST_MAPPED, _FEWEST_FOR_MAPS = 4096, 20
 
 
 def check_recipe(consortium: Consortium, recipe: Recipe) -> None:
@@ -16,10 +23,10 @@ def check_recipe(consortium: Consortium, recipe: Recipe) -> None:
         raise InputError('A forest predicts a number: it needs task "drug-response".')
     if not recipe.per_drug:
         return
-    if not names.get("drugs") or names.get("descriptors"):
+    if not names.get("drugs"):
         raise InputError(
-            "One network a drug needs a drug study without `drug_features` or `structures`. "
-            "Remove those, or set training.per_drug = false."
+            "One network a drug needs a drug study that holds out samples or pairs. Change "
+            "`hold_out`, or set training.per_drug = false."
         )
     if not study.drugs and len(names["drugs"]) > MOST_DRUGS:
         raise InputError(
@@ -38,4 +45,28 @@ def starting_network(consortium: Consortium, recipe: Recipe) -> Network:
         "descriptors": descriptors,
         "drugs": 0 if descriptors else len(names.get("drugs", ())),
     }
-    return Network.new(kind, sizes | settings, consortium.study.seed)
+    if not recipe.images:
+        return Network.new(kind, sizes | settings, consortium.study.seed)
+    images = {"samples": sizes["inputs"], "descriptors": descriptors}
+    if not 0 < max(images.values()) <= MOST_MAPPED:
+        raise InputError(
+            f"A REFINED image holds 1 to {MOST_MAPPED} features, and this study has "
+            f"{max(images.values())}. Set features.most_variable, or give fewer drug descriptors."
+        )
+    maps = {
+        f"arms.{of}.pixels": refined_map(_distances(consortium, of))
+        for of, features in images.items()
+        if features
+    }
+    network = Network.new(kind, sizes | settings, consortium.study.seed)
+    return network.replace(weights=network.weights | maps)
+
+
+def _distances(consortium: Consortium, of: str) -> Array:
+    """From the coordinator's own share, as published, unless that is next to nothing."""
+    request = FeatureDistances.model_validate({"of": of})
+    sums = consortium.own.sum(request) if consortium.own else None
+    if sums is None or sums["count"] < _FEWEST_FOR_MAPS:
+        sums = consortium.federation.sum(request)
+    squares = sums["squares"].astype(float).clip(0)
+    return np.asarray(np.sqrt((squares + squares.T) / 2))
