@@ -17,7 +17,7 @@ from oncofed import extras
 from oncofed.data.names import label_key
 from oncofed.errors import InputError, Interrupted, OncofedError
 from oncofed.federation.flare import certificates, link, settings
-from oncofed.federation.flare.federation import persevere
+from oncofed.federation.flare.federation import Deployed, persevere
 from oncofed.federation.journal import Journal
 from oncofed.files import refuse_existing, write_bytes
 from oncofed.site.documents import Document, sole_user
@@ -168,28 +168,28 @@ class Coordinator:
         # The coordinator's own study also knows its files, such as gene sets.
         assert proposal.study.digest() == study.digest()
         folder = study_folder(self.folder, proposal.digest)
+        journal = Journal(folder / "journal")
 
         def report(text: str) -> None:
             write_bytes(folder / "status.txt", f"{time.strftime('%F %T')}  {text}".encode())
             watch(text)
 
+        def to_the_end(federation: Deployed) -> Run:
+            done = Run(*conduct(federation, study))
+            federation.finish()
+            return done
+
         with sole_user(folder, "This study is being conducted already."):
             logger.info("Study %s, with %s.", proposal.digest[:12], ", ".join(proposal.names))
             try:
-                model, results = persevere(
-                    self._workspace,
-                    proposal,
-                    Journal(folder / "journal"),
-                    lambda federation: conduct(federation, study),
-                    report,
-                )
+                done = persevere(self._workspace, proposal, journal, to_the_end, report)
             except OncofedError as error:
                 write_bytes(folder / "status.txt", f"Stopped. {error}".encode())
                 raise
             if out is not None:
-                write_output(Path(out), model, results)
+                write_output(Path(out), done.model, done.results)
             report("Finished.")
-        return Run(model, results)
+        return done
 
     def proposals(self) -> list[Proposal]:
         """Oldest first."""

@@ -4,12 +4,13 @@ FLARE checks a command's authorisation only if the server's message asks it to, 
 rely on that. Here the commands that a study does not need cease to exist.
 """
 
+import gc
 import io
 import os
 import threading
 import uuid
 import zipfile
-from multiprocessing.connection import Client
+from contextlib import closing
 from types import SimpleNamespace
 from typing import Any
 
@@ -20,6 +21,7 @@ from nvflare.apis.fl_constant import ReturnCode as TaskCode
 from nvflare.apis.shareable import make_reply
 from nvflare.fuel.f3.cellnet import utils
 from nvflare.fuel.f3.cellnet.defs import MessageHeaderKey, ReturnCode
+from nvflare.fuel.f3.message import Message
 from nvflare.private.defs import TrainingTopic
 from nvflare.private.fed.client import fed_client_base
 from nvflare.private.fed.client.admin_commands import AdminCommands
@@ -28,6 +30,7 @@ from nvflare.private.fed.utils.app_deployer import AppDeployer
 
 from oncofed.federation.flare import settings
 from oncofed.federation.flare.launcher import SITE_SOCKET, replace
+from oncofed.federation.flare.local import Pipe, reuse_memory
 
 _NEEDED = {
     TrainingTopic.CHECK_RESOURCE,
@@ -37,6 +40,9 @@ _NEEDED = {
     TrainingTopic.NOTIFY_JOB_STATUS,
     TrainingTopic.ABORT,
 }
+
+# The launcher imports this module in each client process, before that starts its threads.
+reuse_memory()
 
 
 def strip() -> None:
@@ -54,9 +60,8 @@ class Deployer(AppDeployer):  # type: ignore[misc]
         # The identifier becomes a folder's name and part of a command line.
         if _files(app_data) == settings.SITE_APP and str(uuid.UUID(job_id)) == job_id:
             return super().deploy(job_id=job_id, app_data=app_data, **rest)
-        with Client(os.environ[SITE_SOCKET]) as site:
-            site.send_bytes(settings.FOREIGN_JOB)
-            site.recv_bytes()
+        with closing(Pipe.to(os.environ[SITE_SOCKET])) as site:
+            site.send(settings.FOREIGN_JOB)
         return "this site runs no shipped code or settings"
 
 
@@ -66,27 +71,30 @@ class Executor(executor.Executor):  # type: ignore[misc]
     def handle_event(self, event_type: str, fl_ctx: Any) -> None:
         if event_type == EventType.START_RUN:
             self._controller = f"server.{fl_ctx.get_job_id()}"
-            self._site = Client(os.environ[SITE_SOCKET])
+            self._site = Pipe.to(os.environ[SITE_SOCKET])
             self._turn = threading.Lock()
-            cell = fl_ctx.get_engine().get_cell()
-            for topic, handler in ("message", self._relay), ("ready", lambda _: _reply(b"ready")):
-                cell.register_request_cb(channel=settings.CHANNEL, topic=topic, cb=handler)
+            gc.freeze()
+            self._cell = cell = fl_ctx.get_engine().get_cell()
+            cell.register_blob_cb(settings.CHANNEL, "message", self._relay)
+            cell.register_request_cb(
+                channel=settings.CHANNEL,
+                topic="ready",
+                cb=lambda _: utils.make_reply(ReturnCode.OK),
+            )
 
-    def _relay(self, request: Any) -> Any:
+    def _relay(self, blob: Any) -> None:
         # FLARE would also route a message from one site to another.
-        if request.get_header(MessageHeaderKey.ORIGIN) != self._controller:
-            return utils.make_reply(ReturnCode.UNAUTHENTICATED)
+        if blob.headers.get(MessageHeaderKey.ORIGIN) != self._controller:
+            return
         with self._turn:
-            self._site.send_bytes(request.payload)
-            return _reply(self._site.recv_bytes())
+            reply = b"" if blob.exception() else self._site.ask(blob.result())
+        message = Message({}, memoryview(reply))
+        self._cell.send_blob(settings.CHANNEL, "reply", self._controller, message)
+        gc.collect()  # FLARE leaves each message in a reference cycle
 
     def execute(self, task_name: str, shareable: Any, fl_ctx: Any, abort_signal: Any) -> Any:
         """FLARE's tasks are polled for, which costs latency; our messages are pushed."""
         return make_reply(TaskCode.TASK_UNKNOWN)
-
-
-def _reply(payload: bytes) -> Any:
-    return utils.make_reply(ReturnCode.OK, body=memoryview(payload))
 
 
 def _files(archive: bytes) -> dict[str, str]:

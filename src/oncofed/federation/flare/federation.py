@@ -89,8 +89,8 @@ def _unpack(packed: bytes) -> Answer:
 def persevere(
     workspace: Path,
     proposal: Proposal,
-    journal: Journal,
-    study: Callable[[Federation], T],
+    journal: Journal | None,
+    study: Callable[[Deployed], T],
     report: Callable[[str], None],
 ) -> T:
     """Run `study` to its end over the server in `workspace`, waiting for whoever is missing.
@@ -104,9 +104,7 @@ def persevere(
             with Link.open(workspace, names) as link:
                 federation = Deployed(proposal, link, journal, report)
                 logger.info(said := "Every site is connected.")
-                result = study(federation)
-                federation.finish()
-                return result
+                return study(federation)
         except Interrupted as interruption:
             report(str(interruption))
             if str(interruption) != said:

@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from multiprocessing.connection import Client, Connection, Listener
 from pathlib import Path
 from select import select
 from subprocess import Popen
@@ -12,6 +11,7 @@ from typing import Any
 
 from oncofed.errors import Interrupted, OncofedError, Refusal
 from oncofed.federation.flare import launcher, settings
+from oncofed.federation.flare.local import Pipe, listen, reuse_memory
 from oncofed.site.answer import LARGEST
 
 _START_SECONDS = 120
@@ -38,12 +38,11 @@ class Server:
 
     def __init__(self, workspace: Path) -> None:
         with _as_interruption():
-            self._connection = Client((workspace / settings.SERVER_SOCKET).read_text())
+            self._connection = Pipe.to((workspace / settings.SERVER_SOCKET).read_text())
 
     def call(self, name: str, *arguments: Any) -> Any:
         with _as_interruption():
-            self._connection.send_bytes(json.dumps([name, *arguments]).encode())
-            return json.loads(self._connection.recv_bytes())
+            return json.loads(self._connection.ask(json.dumps([name, *arguments]).encode()))
 
     def close(self) -> None:
         self._connection.close()
@@ -56,6 +55,8 @@ class Link:
     slow site is never mistaken for a dead one.
     """
 
+    _controller: Pipe
+
     def __init__(self, server: Server, names: Mapping[str, str]) -> None:
         self._server, self._names = server, names
         self._connections: dict[str, list[str]] = {}
@@ -67,31 +68,29 @@ class Link:
     @contextmanager
     def open(cls, workspace: Path, names: Mapping[str, str]) -> Iterator["Link"]:
         """`names` maps each site's identity in FLARE to its name. All must be connected."""
+        reuse_memory()
         with ExitStack() as stack:
             link = cls(stack.enter_context(closing(Server(workspace))), names)
             link._check()
-            with Listener(family="AF_UNIX") as listener:
+            with listen() as door:
                 apps = {
-                    "server": settings.server_app(str(listener.address)),
+                    "server": settings.server_app(door.getsockname()),
                     "site": settings.SITE_APP,
                 }
                 link._job = link._server.call("submit", list(names), apps)
-                # A `Listener` cannot wait with a time limit, but its socket can.
-                link._wait_for(listener._listener._socket)  # type: ignore[attr-defined]
-                link._controller = stack.enter_context(listener.accept())
+                link._wait_for(door)
+                link._controller = stack.enter_context(closing(Pipe(door.accept()[0])))
             list(link._replies())
             link._deadline = None
             link._check()
             yield link
-
-    _controller: Connection
 
     def broadcast(self, message: bytes) -> Iterator[tuple[str, bytes]]:
         """Each site's name and reply, as they arrive."""
         if len(message) > LARGEST:
             raise Refusal("A request is over 1 GiB. Choose fewer features or a smaller model.")
         with _as_interruption():
-            self._controller.send_bytes(message)
+            self._controller.send(message)
         return self._replies()
 
     def _replies(self) -> Iterator[tuple[str, bytes]]:
@@ -99,8 +98,8 @@ class Link:
         while self.awaited:
             self._wait_for(self._controller)
             with _as_interruption():
-                name = self._names[self._controller.recv_bytes().decode()]
-                reply = self._controller.recv_bytes()
+                name = self._names[self._controller.receive().decode()]
+                reply = self._controller.receive()
             if not reply:
                 raise Missing([name])
             self.awaited.remove(name)
@@ -136,5 +135,5 @@ class Link:
 def _as_interruption() -> Iterator[None]:
     try:
         yield
-    except (EOFError, OSError):
+    except OSError:
         raise Interrupted("Waiting for the server (`oncofed coordinator start`).") from None

@@ -7,13 +7,13 @@ import ssl
 import time
 from collections.abc import Callable
 from contextlib import closing
-from multiprocessing.connection import Connection, Listener
 from pathlib import Path
 from select import select
 from urllib.parse import unquote, urlsplit
 
 from oncofed.errors import Refusal
 from oncofed.federation.flare import launcher, settings
+from oncofed.federation.flare.local import Pipe, listen, reuse_memory
 
 Handler = Callable[[bytes], bytes]
 
@@ -30,33 +30,32 @@ def serve(
 ) -> None:
     """Runs until interrupted. Each FLARE job gets a session, and messages are served in turn."""
     arguments = settings.arguments("client", f"uid={identity}", "heart_beat_interval=2")
-    sessions: dict[Connection, Handler] = {}
+    sessions: dict[Pipe, Handler] = {}
 
-    def serve_one(job: Connection) -> None:
+    def serve_one(job: Pipe) -> None:
         try:
-            message = job.recv_bytes()
+            message = job.receive()
             if message == settings.FOREIGN_JOB:
                 on_foreign_job()
-                job.send_bytes(b"")
             else:
-                job.send_bytes(sessions[job](message))
-        except (EOFError, OSError):
+                job.send(sessions[job](message))
+        except OSError:
             job.close()
             del sessions[job]
 
-    with Listener(family="AF_UNIX", backlog=16) as listener:
-        door = listener._listener._socket  # type: ignore[attr-defined]
-        environment = {launcher.SITE_SOCKET: str(listener.address)}
+    reuse_memory()
+    with listen() as door:
+        environment = {launcher.SITE_SOCKET: door.getsockname()}
         environment |= {"grpc_proxy": proxy} if proxy else {}
         while True:
             _wait_for_coordinator(workspace, address, proxy)
             with launcher.launch(launcher.CLIENT, arguments, workspace, **environment) as client:
                 while client.poll() is None:
                     for ready in select([door, *sessions], [], [], 1)[0]:
-                        if ready is door:
-                            sessions[listener.accept()] = new_session()
-                        else:
+                        if isinstance(ready, Pipe):
                             serve_one(ready)
+                        else:
+                            sessions[Pipe(door.accept()[0])] = new_session()
             logger.info("FLARE's client stopped (see %s); starting it again.", workspace)
             time.sleep(1)
 

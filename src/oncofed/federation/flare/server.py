@@ -1,14 +1,13 @@
 """What runs inside the coordinator's FLARE processes: our controller, and what submits its job."""
 
+import gc
 import io
 import json
 import threading
 import time
 import zipfile
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from multiprocessing.connection import Client, Connection, Listener
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +16,15 @@ from nvflare.apis.fl_component import FLComponent
 from nvflare.apis.impl import controller
 from nvflare.fuel.f3.cellnet.defs import MessageHeaderKey, ReturnCode
 from nvflare.fuel.f3.message import Message
+from nvflare.fuel.f3.streaming.stream_types import BlobSizeError
 
 from oncofed.federation.flare import settings
 from oncofed.federation.flare.certificates import COORDINATOR
+from oncofed.federation.flare.local import Buffer, Pipe, listen, reuse_memory
+from oncofed.files import write_bytes
 
-# A site may compute for as long as it needs. The coordinator watches its connection instead.
-_NO_LIMIT = 365 * 86400.0
+# FLARE imports this module in each server process, before that starts its threads.
+reuse_memory()
 
 
 class Dispatcher(FLComponent):  # type: ignore[misc]
@@ -34,21 +36,22 @@ class Dispatcher(FLComponent):  # type: ignore[misc]
             threading.Thread(target=self._listen, daemon=True).start()
 
     def _listen(self) -> None:
-        with Listener(family="AF_UNIX") as listener:
-            Path(settings.SERVER_SOCKET).write_text(str(listener.address))
+        with listen() as door:
+            write_bytes(Path(settings.SERVER_SOCKET), door.getsockname().encode())
             while True:
-                threading.Thread(target=self._serve, args=[listener.accept()], daemon=True).start()
+                coordinator = Pipe(door.accept()[0])
+                threading.Thread(target=self._serve, args=[coordinator], daemon=True).start()
 
-    def _serve(self, coordinator: Connection) -> None:
+    def _serve(self, coordinator: Pipe) -> None:
         calls: dict[str, Callable[..., Any]] = {
             "connections": self._connections,
             "submit": self._submit,
             "outcome": self._outcome,
         }
-        with coordinator, suppress(EOFError, OSError):
+        with closing(coordinator), suppress(OSError):
             while True:
-                name, *arguments = json.loads(coordinator.recv_bytes())
-                coordinator.send_bytes(json.dumps(calls[name](*arguments)).encode())
+                name, *arguments = json.loads(coordinator.receive())
+                coordinator.send(json.dumps(calls[name](*arguments)).encode())
 
     def _connections(self) -> dict[str, list[str]]:
         """The open connections of each registered site and of its jobs. Names are never reused."""
@@ -106,45 +109,51 @@ class Controller(controller.Controller):  # type: ignore[misc]
 
     def control_flow(self, abort_signal: Any, fl_ctx: Any) -> None:
         engine, job = fl_ctx.get_engine(), fl_ctx.get_job_id()
-        sites = [client.name for client in engine.get_clients()]
+        cell = engine.get_cell()
+        sites = {f"{client.name}.{job}": client.name for client in engine.get_clients()}
         sending = threading.Lock()
 
-        def ask(site: str, topic: str, payload: bytes, seconds: float) -> Any:
-            reply = engine.get_cell().send_request(
-                channel=settings.CHANNEL,
-                topic=topic,
-                target=f"{site}.{job}",
-                request=Message(payload=memoryview(payload)),
-                timeout=seconds,
-                optional=True,
-                abort_signal=abort_signal,
-            )
-            code = reply.get_header(MessageHeaderKey.RETURN_CODE, ReturnCode.OK)
-            if "blob size" in reply.get_header(MessageHeaderKey.ERROR, "").lower():
-                return b"oversized"
-            return reply.payload if code == ReturnCode.OK else None
+        def hand_back(target: str, reply: Buffer) -> None:
+            with sending, suppress(OSError):
+                coordinator.send(sites[target].encode())
+                coordinator.send(reply)
 
-        def greet(site: str) -> None:
-            while not abort_signal.triggered and ask(site, "ready", b"?", 0.5) is None:
+        def greet(target: str) -> None:
+            """An executor that is still starting would drop a message unseen."""
+            while not abort_signal.triggered:
+                reply = cell.send_request(
+                    channel=settings.CHANNEL,
+                    topic="ready",
+                    target=target,
+                    request=Message(),
+                    timeout=1,
+                    optional=True,
+                )
+                if reply.get_header(MessageHeaderKey.RETURN_CODE) == ReturnCode.OK:
+                    return hand_back(target, b"ready")
                 time.sleep(0.1)
-            hand_back(site, b"ready")
 
-        def relay(site: str, message: bytes) -> None:
-            reply = ask(site, "message", message, _NO_LIMIT)
-            hand_back(site, reply if isinstance(reply, bytes | bytearray | memoryview) else b"")
+        def on_reply(blob: Any) -> None:
+            origin = blob.headers[MessageHeaderKey.ORIGIN]
+            if error := blob.exception():
+                return hand_back(origin, b"oversized" if isinstance(error, BlobSizeError) else b"")
+            hand_back(origin, blob.result())
 
-        def hand_back(site: str, reply: bytes | bytearray | memoryview) -> None:
-            with sending:
-                coordinator.send_bytes(site.encode())
-                coordinator.send_bytes(reply)
+        def on_sent(target: str, blob: Any) -> None:
+            if blob.exception():
+                hand_back(target, b"")
 
+        # One-way blobs, since FLARE keeps each reply to a request in memory for a minute or more.
+        cell.register_blob_cb(settings.CHANNEL, "reply", on_reply)
+        gc.freeze()
         # The job lasts as long as the coordinator keeps its end of the socket open.
-        with ThreadPoolExecutor(len(sites)) as threads:
-            with suppress(EOFError, OSError), Client(self.socket) as coordinator:
-                for site in sites:
-                    threads.submit(greet, site)
-                while True:
-                    message = coordinator.recv_bytes()
-                    for site in sites:
-                        threads.submit(relay, site, message)
-            abort_signal.trigger(True)
+        with suppress(OSError), closing(Pipe.to(self.socket)) as coordinator:
+            for target in sites:
+                threading.Thread(target=greet, args=[target], daemon=True).start()
+            while True:
+                message = memoryview(coordinator.receive())
+                for target in sites:
+                    blob = cell.send_blob(settings.CHANNEL, "message", target, Message({}, message))
+                    blob.add_done_callback(on_sent, target, blob)
+                gc.collect()  # FLARE leaves each message in a reference cycle
+        abort_signal.trigger(True)

@@ -38,9 +38,6 @@ _TRANSPORT = {
     "allow_adhoc_conns": False,
     "internal": {"scheme": "tcp", "resources": {"host": LOOPBACK}},
     "streaming_max_blob_size": _LARGEST_BLOB,
-    # A broken link is found by the pings below; resending would only choke a slow one.
-    "streaming_retry_wait": 600,
-    "streaming_retry_timeout": 3600,
     "grpc": {
         "max_workers": 1000,
         "options": [
