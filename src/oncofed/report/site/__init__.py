@@ -1,1 +1,0 @@
-"""The two pages that are written at a real site, and stay there."""
