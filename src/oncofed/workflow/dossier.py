@@ -11,7 +11,7 @@ from oncofed.data.cohort import Cohort
 from oncofed.data.keys import keys_of
 from oncofed.errors import OncofedError
 from oncofed.federation.in_process import InProcess
-from oncofed.report.site.dossier import Dossier, MessageKind, write_dossier_page
+from oncofed.report.dossier import Dossier, MessageKind
 from oncofed.site.answer import Answer
 from oncofed.site.deployment import Deployment
 from oncofed.site.gate import OpenGate
@@ -54,7 +54,7 @@ def write_dossier(deployment: Deployment, proposal: Proposal) -> Path:
         names=names,
         earlier={one.digest: sorted(set(one.names) ^ set(proposal.names)) for one in earlier},
     )
-    write_dossier_page(folder / "dossier.html", dossier)
+    dossier.write(folder / "dossier.html")
     return folder / "dossier.html"
 
 
@@ -81,7 +81,7 @@ def _dry_run(cohort: Cohort, study: Study) -> dict[str, tuple[int, Answer]]:
             return answer
 
     # Sizes do not depend on how long the training lasts.
-    brief = {key: 1 for key in ("rounds", "epochs", "local_epochs") if hasattr(study.training, key)}
+    brief = {"rounds": 1, "epochs": 1}
     changes = {
         "training": study.training.model_copy(update=brief),
         "grid": {key: values for key, values in study.grid.items() if key not in brief},

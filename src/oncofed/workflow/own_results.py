@@ -7,7 +7,7 @@ from pathlib import Path
 from oncofed.errors import OncofedError
 from oncofed.files import write_bytes
 from oncofed.learning.assessment import Assessment
-from oncofed.report.site.gain import write_gain_page
+from oncofed.report.own_gain import write_own_gain
 from oncofed.site.workspace import Workspace
 from oncofed.training.results import FORMAT
 from oncofed.workflow.baselines import score_on, train_on
@@ -30,4 +30,4 @@ def write_own_results(site: Workspace, folder: Path) -> None:
         alone = str(error)
     text = json.dumps(document, indent=1, ensure_ascii=False)
     write_bytes(folder / "results.json", text.encode())
-    write_gain_page(folder / "report.html", site.name, study.title, federated, alone)
+    write_own_gain(folder / "report.html", site.name, site.task.headline, federated, alone)

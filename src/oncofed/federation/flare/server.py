@@ -130,14 +130,16 @@ class Controller(controller.Controller):  # type: ignore[misc]
                     optional=True,
                 )
                 if reply.get_header(MessageHeaderKey.RETURN_CODE) == ReturnCode.OK:
-                    return hand_back(target, b"ready")
+                    hand_back(target, b"ready")
+                    return
                 time.sleep(0.1)
 
         def on_reply(blob: Any) -> None:
             origin = blob.headers[MessageHeaderKey.ORIGIN]
             if error := blob.exception():
-                return hand_back(origin, b"oversized" if isinstance(error, BlobSizeError) else b"")
-            hand_back(origin, blob.result())
+                hand_back(origin, b"oversized" if isinstance(error, BlobSizeError) else b"")
+            else:
+                hand_back(origin, blob.result())
 
         def on_sent(target: str, blob: Any) -> None:
             if blob.exception():
