@@ -80,6 +80,10 @@ def check(
     study: StudyFile,
     out: Annotated[Path, typer.Option(help="The folder for the report.")] = Path("quality"),
     site: Annotated[str | None, typer.Option(help="Check only this [sites.NAME].")] = None,
+    files: Annotated[
+        Path | None,
+        typer.Option(metavar="site.toml", help="A real site's files; STUDY may be its proposal."),
+    ] = None,
     umap: Annotated[
         bool, typer.Option("--umap/--no-umap", help="Map the samples by UMAP, or faster by PCA.")
     ] = True,
@@ -92,6 +96,7 @@ def check(
             study,
             out,
             site=site,
+            files=files,
             umap=umap,
             overrides=parse_overrides(overrides),
             overwrite=overwrite,

@@ -154,12 +154,17 @@ def _open_workbook(path: Path, needed: Collection[str]) -> Grid:
     from python_calamine import CalamineError, CalamineWorkbook
 
     _check_workbook(path)
-    grids = []
+    grids, has_merged_cells = [], path.suffix.lower() != ".ods"
     try:
         with CalamineWorkbook.from_path(path) as book:
             for title in book.sheet_names:
                 where = f"{path}, worksheet '{title}'" if len(book.sheet_names) > 1 else str(path)
-                rows = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+                worksheet = book.get_sheet_by_name(title, load_merged_cells=has_merged_cells)
+                rows = worksheet.to_python(skip_empty_area=False)
+                # A cell merged downwards holds for every row that it covers.
+                for (top, left), (bottom, _) in worksheet.merged_cell_ranges or ():
+                    for row in rows[top + 1 : bottom + 1]:
+                        row[left : left + 1] = rows[top][left : left + 1]
                 if len(rows) < 2:
                     continue
                 grids.append(grid := _open_worksheet(rows, needed, where))
