@@ -1,6 +1,7 @@
 """Convolutions of REFINED images: each feature's value at its pixel, and 0 elsewhere.
 
-Maps are channels-last throughout, which is the layout of the processor's fast kernels.
+Maps are channels-last throughout, which is the layout of the processor's fast kernels. A layer
+before batch normalisation has no bias, which the normalisation would only remove.
 """
 
 from collections.abc import Sequence
@@ -33,7 +34,8 @@ class Convolutions(nn.Module):
     ) -> None:
         super().__init__()
         self.layers = nn.ModuleList(
-            nn.Conv2d(before, after, kernel, stride) for before, after in pairwise([1, *filters])
+            nn.Conv2d(before, after, kernel, stride, bias=False)
+            for before, after in pairwise([1, *filters])
         )
         self.norms = nn.ModuleList(Norm(width, momentum=momentum, eps=eps) for width in filters)
         self.padding: list[int] = []
@@ -51,7 +53,9 @@ class Convolutions(nn.Module):
         x = functional.pad(images, self.padding) if any(self.padding) else images
         x = x[..., None].permute(0, 3, 1, 2)
         for layer, norm in zip(self.layers, self.norms, strict=True):
-            x = norm(layer(x).contiguous(memory_format=torch.channels_last), counts).relu_()
+            x = norm(layer(x).contiguous(memory_format=torch.channels_last), counts)
+            # The last ReLU follows the flattening, so that it meets its gradient in one layout.
+            x = (x.flatten(1) if norm is self.norms[-1] else x).relu_()
         return x.flatten(1)
 
 

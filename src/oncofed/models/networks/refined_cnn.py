@@ -44,10 +44,11 @@ class RefinedCnn(nn.Module):
         self.arms = nn.ModuleDict(arms)
         joined = sum(arm.convolutions.width for arm in arms.values())
         self.trunk = Convolutions((1, joined), trunk, (1, 5), 3, *norm)
-        widths = [self.trunk.width + drugs, *hidden, outputs]
-        self.layers = nn.ModuleList(Dense(*pair) for pair in pairwise(widths))
+        widths = [self.trunk.width + drugs, *hidden]
+        self.layers = nn.ModuleList(Dense(*pair, bias=False) for pair in pairwise(widths))
+        self.layers.append(Dense(widths[-1], outputs))
         self.norms = nn.ModuleList(Norm(width, *norm) for width in hidden)
-        self.rates = dropout_rates(widths[:-1], dropout, dropout_after)
+        self.rates = dropout_rates(widths, dropout, dropout_after)
 
     def initialise(self) -> None:
         for layer in self.layers:
