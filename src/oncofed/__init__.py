@@ -18,6 +18,8 @@ _API = {
     "check": "workflow.checking",
     "init": "workflow.drafting",
     "fetch": "workflow.fetching",
+    "Coordinator": "workflow.coordinator",
+    "Member": "workflow.member",
 }
 __all__ = sorted(_API)
 

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from oncofed.data.cohort import Cohort
+from oncofed.data.drugs.dealing import deal_by_drug
 from oncofed.data.keys import Keys, keys_of, uniform
 from oncofed.data.names import distinct, label_key, positions
 from oncofed.errors import InputError
@@ -87,7 +88,10 @@ def deal(cohort: Cohort, source: Source, study: Study) -> dict[str, Cohort]:
         names = [f"site-{number}" for number in range(1, count + 1)]
         if study.hold_out != "samples":
             assert cohort.responses is not None
-            place = _deal_units(cohort.responses["unit"].to_numpy(), count, study.seed)
+            if source.drugs_per_site:
+                place = deal_by_drug(cohort.responses, count, source.drugs_per_site, study.seed)
+            else:
+                place = _deal_units(cohort.responses["unit"].to_numpy(), count, study.seed)
             return {name: _with_responses(cohort, place == at) for at, name in enumerate(names)}
         if source.cohort:
             place = _deal_cohorts(cohort, source, count, study.seed)

@@ -31,8 +31,7 @@ class AdamW(Record):
         zeros = {name: np.zeros_like(value) for name, value in weights.items()}
         return cls(weights=weights, mean=zeros, square=zeros)
 
-    def step(self, gradients: Arrays, rate: float, decay: float, damping: dict[str, float]) -> Self:
-        """`damping` shortens the steps of the weights that it names."""
+    def step(self, gradients: Arrays, rate: float, decay: float) -> Self:
         first, second, steps = 0.9, 0.95, self.steps + 1
         # Larger than usual: a gradient that is only rounding error must not move its weight.
         epsilon = 1e-6
@@ -43,7 +42,7 @@ class AdamW(Record):
             v = (tensor(self.square[name]) * second).addcmul_(gradient, gradient, value=1 - second)
             scale = (v / (1 - second**steps)).sqrt_().add_(epsilon)
             moved = tensor(value) * (1 - rate * decay)
-            moved.addcdiv_(m, scale, value=-rate * damping.get(name, 1) / (1 - first**steps))
+            moved.addcdiv_(m, scale, value=-rate / (1 - first**steps))
             weights[name], mean[name], square[name] = array(moved), array(m), array(v)
         return self.replace(weights=weights, mean=mean, square=square, steps=steps)
 

@@ -108,6 +108,10 @@ class Task(ABC):
     def naive(self, inputs: int) -> Network:
         """The baseline that ignores the measurements, such as the majority class."""
 
+    def strata(self, examples: Examples) -> tuple[NDArray[Any], int]:
+        """Each example's stratum, which validation folds keep in balance, and their number."""
+        return np.zeros(len(examples), np.int64), 1
+
     def composition(self, cohort: Cohort, study: Study) -> dict[str, int]:
         """Training patients by class, for the report; the site coarsens the counts."""
         return {}

@@ -16,8 +16,11 @@ class Inputs(NamedTuple):
     """Each pair's drug: its position in the model's list, or its row of `descriptors`."""
     descriptors: Tensor | None = None
     """Prepared drug features, drugs x descriptors."""
+    scales: Tensor | None = None
+    """Each pair's response scale: its position in the outcome's list."""
 
     def take(self, examples: Tensor) -> "Inputs":
         if self.rows is None or self.drugs is None:
             return self._replace(samples=self.samples[examples])
-        return self._replace(rows=self.rows[examples], drugs=self.drugs[examples])
+        scales = None if self.scales is None else self.scales[examples]
+        return self._replace(rows=self.rows[examples], drugs=self.drugs[examples], scales=scales)

@@ -13,7 +13,7 @@ from oncofed.files import write_bytes
 from oncofed.models.network import Network
 from oncofed.models.preparation import Preparation
 from oncofed.models.trust import Trust
-from oncofed.records import Arrays, Json, Record
+from oncofed.records import Array, Arrays, Json, Record
 
 FORMAT = 1
 
@@ -33,6 +33,8 @@ class Model(Record):
     preparation: Preparation
     network: Network
     trust: Trust | None = None
+    average: Array | None = None
+    """The mean of the prepared training examples, which explanations are relative to."""
     min_coverage: float = 0.5
 
     def save(self, folder: Path) -> None:

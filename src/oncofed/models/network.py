@@ -21,6 +21,8 @@ class Network(Record):
     kind: str
     shape: Json
     weights: Arrays
+    scale: float = 1
+    """One over the temperature that calibrates the outputs."""
 
     @classmethod
     def new(cls, kind: str, shape: Json, seed: int) -> Self:
@@ -54,7 +56,7 @@ class Network(Record):
         else:
             batches = [inputs.take(part) for part in torch.arange(count, device=DEVICE).split(step)]
         parts = [module(batch) for batch in batches]
-        return torch.cat([part[0] if part.dim() == 3 else part for part in parts])
+        return self.scale * torch.cat([part[0] if part.dim() == 3 else part for part in parts])
 
 
 def _construct(kind: str, shape: Json) -> nn.Module:

@@ -58,7 +58,8 @@ class Preparation(Record):
 
     def platform_of(self, cohort: Cohort) -> NDArray[np.int64]:
         """A baseline that knows only its own site's platform treats every sample as such."""
-        return np.array(positions(cohort.platforms, self.platforms), np.int64).clip(0)
+        which, names = pd.factorize(cohort.platforms)
+        return np.asarray(np.array(positions(names, self.platforms), np.int64).clip(0)[which])
 
     def apply(self, cohort: Cohort, rows: NDArray[Any], site: str | None = None) -> Tensor:
         """The network's inputs for the samples at these positions."""

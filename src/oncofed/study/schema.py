@@ -11,7 +11,7 @@ from oncofed.study.drugs import DrugChoices
 from oncofed.study.explanation import Explain
 from oncofed.study.features import Features
 from oncofed.study.privacy import Policy
-from oncofed.study.recipes import RECIPES, Recipe
+from oncofed.study.recipes import RECIPES, Recipe, defaults_of
 from oncofed.study.section import Section
 from oncofed.study.sources import Source
 
@@ -71,7 +71,7 @@ class Study(DrugChoices):
         if not isinstance(name, str) or name not in RECIPES:
             raise ValueError(f"recipe: {name!r} is unknown; choose from {', '.join(RECIPES)}")
         defaults = {
-            table: RECIPES[name][table] | keys.get(table, {})
+            table: defaults_of(name, keys)[table] | keys.get(table, {})
             for table in ("training", "features")
             if isinstance(keys.get(table, {}), dict)
         }
@@ -85,10 +85,14 @@ class Study(DrugChoices):
                 raise ValueError(f'task "{self.task}" needs `{key}`, the name of a sheet column')
         if self.task not in RECIPES[self.recipe]["tasks"]:
             raise ValueError(f'recipe "{self.recipe}" does not serve task "{self.task}"')
+        if self.features.correct_sites and self.task != "classification":
+            raise ValueError("features.correct_sites needs classes; declare each site's `platform`")
         if leaked := set(self.covariates) & {self.label, self.time, self.event}:
             raise ValueError(f"covariates: {leaked.pop()!r} is what the study predicts")
         if self.grid and not all(recipe.validation for recipe in self.candidates()):
             raise ValueError("a grid is chosen on validation data: set training.validation")
+        if {"validation", "folds"} & set(self.grid):
+            raise ValueError("grid: points are compared on one set of validation samples")
         if not self.candidates():
             raise ValueError("grid: every key needs at least one value")
         return self
@@ -98,7 +102,7 @@ class Study(DrugChoices):
         points: list[dict[str, Any]] = [{}]
         for key, values in self.grid.items():
             points = [point | {key: value} for point in points for value in values]
-        return [Recipe.model_validate(self.training.model_dump() | point) for point in points]
+        return [self.training.varied(point) for point in points]
 
     def columns(self) -> list[str]:
         """The sheet columns that every site needs."""

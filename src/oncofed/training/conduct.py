@@ -12,9 +12,11 @@ from oncofed.records import Json
 from oncofed.site.operations.features import Prepare
 from oncofed.site.operations.outcome import Agree, Composition, Names, Survey
 from oncofed.study.schema import Study
+from oncofed.training.calibration import fit_trust
 from oncofed.training.consortium import Consortium
 from oncofed.training.evaluation import evaluate, scores_by_site, scores_by_subgroup
 from oncofed.training.fitting import fit
+from oncofed.training.harmonisation import check_platforms, check_sites, correct_sites
 from oncofed.training.preparation import FeatureAccount, fit_preparation
 from oncofed.training.results import Results, SiteResult
 
@@ -27,9 +29,13 @@ def conduct(
     outcome = _agree_outcome(federation, study, names)
     composition = federation.disclose(Composition())
     sizes = {site: counts["training"] or 0 for site, counts in composition.items()}
+    if study.features.correct_sites:
+        check_sites(
+            {site: set(own["classes"]) for site, own in composition.items() if own["classes"]}
+        )
     consortium, account = _prepare(federation, study, outcome, names, sizes, own)
     fitted, grid = fit(consortium)
-    model, task = _model(consortium, fitted.network), consortium.task
+    model, task = fit_trust(consortium, fitted, _model(consortium, fitted.network)), consortium.task
 
     others = {task.naive_name: task.naive(len(model.preparation.inputs)), **fitted.baselines}
     baselines = {
@@ -69,7 +75,8 @@ def conduct(
 def train_baseline(federation: Federation, study: Study, outcome: Outcome) -> Model:
     """The same recipe on other data, such as one site's. Only the outcome is shared."""
     # Nothing leaves the data's own place, and one site has no batches to correct.
-    features = study.features.model_copy(update={"correct_sites": False})
+    correct = study.features.correct_sites and len(federation.sites) > 1
+    features = study.features.model_copy(update={"correct_sites": correct})
     study = study.model_copy(update={"features": features, "privacy": None})
     names = federation.disclose(Names())
     federation.tell(Agree(outcome=outcome))
@@ -98,6 +105,9 @@ def _prepare(
     preparation, account = fit_preparation(federation, study, names, sizes)
     if account.samples < 2:
         raise InputError("There are no training samples. Check `split` and the study's filters.")
+    check_platforms(federation, outcome, preparation.platforms)
+    if study.features.correct_sites:
+        preparation = correct_sites(federation, study, preparation)
     federation.tell(Prepare(preparation=preparation))
     if own:
         own.tell(Agree(outcome=outcome))

@@ -10,7 +10,8 @@ from oncofed.training.consortium import Consortium, Fit
 def fit(consortium: Consortium) -> tuple[Fit, list[Json]]:
     """The fit of least validation loss, and a row for each point of the grid."""
     study, best, rows = consortium.study, None, []
-    for recipe in study.candidates():
+    # Summed gradients deal the validation folds, so they go first and all points share them.
+    for recipe in sorted(study.candidates(), key=lambda recipe: recipe.local):
         fitted = _train(consortium, recipe)
         settings = recipe.model_dump(mode="json", include=set(study.grid))
         rows.append({"settings": settings, "validation_loss": fitted.validation_loss})
@@ -21,7 +22,6 @@ def fit(consortium: Consortium) -> tuple[Fit, list[Json]]:
 
 
 def _train(consortium: Consortium, recipe: Recipe) -> Fit:
-    summed = recipe.algorithm == "summed-gradients"
-    trainer = consortium.task.default_trainer if summed else "averaging"
+    trainer = "averaging" if recipe.local else consortium.task.default_trainer
     fitted: Fit = import_module(f"oncofed.training.{trainer}").train(consortium, recipe)
     return fitted

@@ -31,6 +31,12 @@ class Space:
     def projected(self) -> bool:
         return self.basis is not None
 
+    def whitening(self) -> Tensor:
+        """A symmetric matrix that evens out the variances, short of amplifying the smallest."""
+        variances, axes = torch.linalg.eigh(self.covariance.double())
+        floor = 0.3 * variances.mean().clamp_min(1e-6)
+        return ((axes * (variances + floor) ** -0.5) @ axes.T).float()
+
     def unproject(self, weights: Tensor) -> Tensor:
         return weights if self.basis is None else weights @ self.basis.T
 

@@ -14,6 +14,7 @@ from oncofed.errors import InputError
 from oncofed.learning.optimisers import AdamW, one_cycle
 from oncofed.learning.task import Objective
 from oncofed.models.network import Network
+from oncofed.models.products import row_products
 from oncofed.models.tensors import DEVICE, array, tensor
 from oncofed.records import Array, Arrays, Json, Record
 from oncofed.site.operations.gradients import (
@@ -26,14 +27,14 @@ from oncofed.site.operations.gradients import (
 )
 from oncofed.study.recipes import Recipe
 from oncofed.training.consortium import Consortium, Fit, Progress
+from oncofed.training.folds import deal_folds
 from oncofed.training.linear import fit_linear, linear_network
 from oncofed.training.projection import Space, find_space
 
-_FEWEST_FOR_HIDDEN, _FEWEST_FOR_ONE_FOLD = 100, 1500
+_FEWEST_FOR_HIDDEN = 100
 # Penalties are relative to a sample's squared length, so they mean the same at any width.
 _PENALTIES = np.array([3e-2, 3e-3, 3e-4, 3e-5, 3e-6], np.float32)
 _SCALES = np.geomspace(0.5, 8, 17)
-_NOTHING = [[0.0, 0.0]]
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ def train(consortium: Consortium, recipe: Recipe) -> Fit:
             'Summed gradients train network "linear", or "mlp" with one hidden layer. For any '
             "other, choose a training.algorithm such as fedavg."
         )
-    space, folds = find_space(consortium), validation_folds(recipe, consortium.samples)
+    folds = deal_folds(consortium, recipe)
+    space = find_space(consortium)
     with_hidden = recipe.network == "mlp" and consortium.samples >= _FEWEST_FOR_HIDDEN
     linear, penalty = _linear(consortium, recipe, space, folds, with_hidden)
     candidates = [linear, _hidden(consortium, recipe, space, folds)] if with_hidden else [linear]
@@ -78,16 +80,6 @@ def train(consortium: Consortium, recipe: Recipe) -> Fit:
         validation=validation,
         chosen=chosen,
     )
-
-
-def validation_folds(recipe: Recipe, samples: int) -> Array:
-    """The folds as intervals, and then the empty one of the model that is kept."""
-    if not recipe.validation:
-        return np.array(_NOTHING)
-    if recipe.folds is None and samples >= _FEWEST_FOR_ONE_FOLD:
-        return np.array([[0, recipe.validation], *_NOTHING])
-    edges = np.linspace(0, 1, (recipe.folds or (5 if samples < 500 else 3)) + 1)
-    return np.array([*zip(edges[:-1], edges[1:], strict=True), *_NOTHING])
 
 
 def _linear(
@@ -131,14 +123,16 @@ def _hidden(consortium: Consortium, recipe: Recipe, space: Space, folds: Array) 
     }
     network = Network.new("shallow", shape, consortium.study.seed)
     objective = Objective(smoothing=consortium.task.smoothing)
-    # Projected inputs are long; the first layer's steps are shortened to match.
-    damping = min(1.0, float(space.covariance.diagonal().mean()) ** -0.5)
-    network = network.replace(
-        weights=network.weights | {"hidden": network.weights["hidden"] * np.float32(damping)}
-    )
+    whitening = space.whitening()
+
+    def whitened(weights: Arrays) -> Arrays:
+        """The optimiser steps as if the inputs were decorrelated, which saves most of its rounds."""
+        first = tensor(weights["hidden"])
+        product = row_products(first.flatten(0, 1), whitening).view(first.shape)
+        return weights | {"hidden": array(product)}
 
     def trainee(weights: Arrays) -> Trainee:
-        current = network.replace(weights=weights)
+        current = network.replace(weights=whitened(weights))
         return Trainee(network=current, folds=folds, projected=space.projected)
 
     def step(state: _State, round: int) -> _State:
@@ -159,7 +153,7 @@ def _hidden(consortium: Consortium, recipe: Recipe, space: Space, folds: Array) 
             training=float(sums["loss"][-1] / count[-1]),
             validation=float(mean_validation_loss(sums)[0]) if watch else None,
         )
-        optimiser = state.optimiser.step(gradients, rate, recipe.weight_decay, {"hidden": damping})
+        optimiser = state.optimiser.step(whitened(gradients), rate, recipe.weight_decay)
         return _State(optimiser=optimiser, curve=[*state.curve, point])
 
     start = _State(optimiser=AdamW.start(network.weights))

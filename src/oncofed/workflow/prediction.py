@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
 from oncofed.data.cohort import Cohort
 from oncofed.data.writing import check_format, write_table
@@ -50,8 +51,7 @@ def predict(
     )
     prepared = model.preparation.apply(cohort, np.arange(len(cohort)), site)
     compounds = {"structures": structures, "drug_features": drug_features}
-    answers = task_of(model.outcome).answers(model, cohort, prepared, _given(compounds))
-    answers = _with_abstention(answers, model, cohort)
+    answers = answers_for(model, cohort, prepared, _given(compounds))
     if out is not None:
         write_table(answers, Path(out))
     return answers
@@ -65,8 +65,11 @@ def _given(tables: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _with_abstention(answers: pd.DataFrame, model: Model, cohort: Cohort) -> pd.DataFrame:
-    """A task may have given reasons of its own; too few values is the first."""
+def answers_for(
+    model: Model, cohort: Cohort, prepared: Tensor, compounds: Mapping[str, Any]
+) -> pd.DataFrame:
+    """The task's answers, with `abstain` and its `reason`, of which too few values is the first."""
+    answers = task_of(model.outcome).answers(model, cohort, prepared, compounds)
     reasons = answers.pop("reason") if "reason" in answers else pd.Series("", answers.index)
     if model.preparation.features:
         present, usual = values_present(model.preparation, cohort)

@@ -10,7 +10,9 @@ def summarise_repeats(runs: list[Results]) -> dict[str, Metrics]:
     models = [_models(run) for run in runs]
     return {
         name: {
-            metric: _mean([run[name].metrics[metric].value for run in models if name in run])
+            metric: mean_with_interval(
+                [run[name].metrics[metric].value for run in models if name in run]
+            )
             for metric in first.metrics
         }
         for name, first in models[0].items()
@@ -22,7 +24,7 @@ def _models(results: Results) -> dict[str, Assessment]:
     return {"federated": results.federated, **results.baselines, **local}
 
 
-def _mean(values: list[float | None]) -> Estimate:
+def mean_with_interval(values: list[float | None]) -> Estimate:
     """Student's interval: it covers the luck of deals and seeds, not that of the patients."""
     from scipy.special import stdtrit
 

@@ -30,7 +30,7 @@ def load_source(source: Source, study: Study) -> Cohort:
     if study.task.startswith("drug"):
         from oncofed.data.drugs.screen import load_screen
 
-        return split(load_screen(source, study), source, study)
+        return load_screen(source, study)
     if not source.matrix_files():
         raise InputError("The study names no `matrix`. Add it under [data] or [sites.NAME].")
     if study.hold_out != "samples":

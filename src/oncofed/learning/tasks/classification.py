@@ -99,6 +99,9 @@ class Classification(Task):
     ) -> Tensor:
         return (class_loss(outputs, examples.targets, objective) * included).sum(1)
 
+    def strata(self, examples: Examples) -> tuple[NDArray[Any], int]:
+        return array(examples.targets), self.width
+
     def naive(self, inputs: int) -> Network:
         counts = self.outcome.values["samples"]
         bias = np.log(counts / counts.sum()).astype(np.float32)[None, None]
@@ -151,6 +154,7 @@ class Classification(Task):
                 "sample_id": cohort.sheet.index,
                 "prediction": np.array(self.classes, object)[probabilities.argmax(1)],
                 **{f"p_{name}": probabilities[:, c] for c, name in enumerate(self.classes)},
+                **(model.trust.columns(prepared, outputs, self.classes) if model.trust else {}),
             }
         )
 

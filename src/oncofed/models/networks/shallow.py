@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from oncofed.models.inputs import Inputs
 from oncofed.models.noise import Noise
+from oncofed.models.products import row_products
 
 
 class Shallow(nn.Module):
@@ -54,7 +55,7 @@ class Shallow(nn.Module):
             outputs = outputs + _each_member(x, self.linear)
         if self.hidden is not None and self.hidden_bias is not None and self.head is not None:
             # A smooth activation: at ReLU's kink, rounding would make partitions drift apart.
-            units = functional.silu(_each_member(x, self.hidden) + self.hidden_bias)
+            units = functional.gelu(_each_member(x, self.hidden) + self.hidden_bias)
             if noise:
                 units = noise.dropout(units, self.dropout, 1)
             outputs = outputs + units @ self.head.mT
@@ -63,7 +64,7 @@ class Shallow(nn.Module):
 
 def _each_member(x: Tensor, weights: Tensor) -> Tensor:
     """One product for all members."""
-    return (x @ weights.flatten(0, 1).T).view(len(x), *weights.shape[:2]).transpose(0, 1)
+    return row_products(x, weights.flatten(0, 1)).view(len(x), *weights.shape[:2]).transpose(0, 1)
 
 
 NETWORK = Shallow

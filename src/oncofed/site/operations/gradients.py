@@ -11,6 +11,7 @@ from oncofed.learning.examples import Examples, Scored
 from oncofed.learning.task import Objective
 from oncofed.models.network import Network
 from oncofed.models.noise import Noise
+from oncofed.models.products import row_products
 from oncofed.models.tensors import tensor
 from oncofed.records import Array, Record
 from oncofed.site.request import Release, Request
@@ -21,8 +22,9 @@ from oncofed.study.schema import Study
 TUNING_ROUNDS, WIDENING_ROUNDS = 24, 12
 
 
-def _fits(study: Study) -> int:
-    return sum(recipe.algorithm == "summed-gradients" for recipe in study.candidates())
+def fits(study: Study) -> int:
+    """How many models the study trains by summed gradients."""
+    return sum(not recipe.local for recipe in study.candidates())
 
 
 class Trainee(Record):
@@ -65,11 +67,11 @@ class Products(Request):
     def perform(self, site: Workspace) -> dict[str, Any]:
         inputs = (site.need("projected") if self.projected else site.training()).inputs
         x = inputs.samples
-        right = x if self.vectors is None else x @ tensor(self.vectors)
+        right = x if self.vectors is None else row_products(x, tensor(self.vectors).T)
         if inputs.rows is not None:
             # A sample counts once a response, so that dealing pairs to sites changes nothing.
             right = right * torch.bincount(inputs.rows, minlength=len(x))[:, None]
-        products = x.T @ right
+        products = row_products(right.T, x.T).T
         return {"products": products.double() if self.vectors is None else products}
 
 
@@ -81,11 +83,12 @@ class Project(Request):
 
     @classmethod
     def allowance(cls, study: Study) -> int:
-        return _fits(study)
+        return fits(study)
 
     def perform(self, site: Workspace) -> None:
         examples = site.training()
-        inputs = examples.inputs._replace(samples=examples.inputs.samples @ tensor(self.basis))
+        projected = row_products(examples.inputs.samples, tensor(self.basis).T)
+        inputs = examples.inputs._replace(samples=projected)
         site.kept["projected"] = replace(examples, inputs=inputs)
 
 
@@ -104,7 +107,7 @@ class Gradient(Request):
         return sum(
             recipe.rounds + TUNING_ROUNDS + WIDENING_ROUNDS
             for recipe in study.candidates()
-            if recipe.algorithm == "summed-gradients"
+            if not recipe.local
         )
 
     def perform(self, site: Workspace) -> dict[str, Any]:

@@ -35,7 +35,8 @@ class Names(Request):
 
 
 class Survey(Request):
-    """Counts of training patients by class, or sums of responses or of events."""
+    """Counts of training patients by class, or sums of responses or of events. In drug studies
+    that name their drugs, also those drugs' descriptors."""
 
     release = Release.SUM
     outcome: Outcome
