@@ -88,6 +88,15 @@ def climb(pixels: NDArray[np.int64], distances: NDArray[Any]) -> NDArray[np.int6
     return pixels
 
 
+def neighbour_distances(pixels: NDArray[np.int64], distances: NDArray[Any]) -> NDArray[Any]:
+    """Each feature's mean distance to the pixels around it, over its mean distance to all."""
+    places = _grid(side_for(len(pixels)))[pixels]
+    near = cdist(places, places, "chebyshev") == 1
+    around = (distances * near).sum(1) / near.sum(1).clip(1)
+    everywhere = distances.sum(1) / max(1, len(pixels) - 1)
+    return np.asarray(around / everywhere.clip(1e-30))
+
+
 def _grid(side: int) -> NDArray[np.int64]:
     """Each pixel's row and column."""
     return np.column_stack(np.divmod(np.arange(side**2), side))

@@ -9,8 +9,11 @@ from oncofed.study.section import Section
 
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=16_384)], ...], Field(max_length=16)]
 
-# An L2 term as strong as the decoupled decay of summed gradients would leave a model unfitted.
-_FOR_LOCAL_TRAINING = {"weight_decay": 1e-4}
+# The rate and decay of summed gradients do not suit local training, which has these by optimiser.
+_LOCAL_DEFAULTS = {
+    "sgd": {"learning_rate": 0.03, "weight_decay": 1e-4},
+    "adam": {"learning_rate": 1e-3, "weight_decay": 1e-4},
+}
 
 
 class Recipe(Section):
@@ -27,9 +30,10 @@ class Recipe(Section):
     """Dropout after hidden layers."""
     rounds: int = Field(100, ge=1, le=10_000)
     """Rounds of training, at most."""
-    learning_rate: float = Field(0.01, gt=0)
-    """The optimiser's rate; with summed gradients, the peak of its one cycle."""
-    weight_decay: float = Field(0.1, ge=0)
+    learning_rate: float = Field(0.025, gt=0)
+    """With summed gradients, the peak of the rate's one cycle. In local training the sites' rate,
+    by default 0.03 for SGD and 0.001 for Adam."""
+    weight_decay: float = Field(0.5, ge=0)
     """Decoupled with summed gradients; otherwise an L2 term, by default 0.0001."""
     validation: float = Field(0.2, ge=0, le=0.5)
     """The share of training patients held out to choose settings and calibrate."""
@@ -96,8 +100,9 @@ class Recipe(Section):
     @model_validator(mode="before")
     @classmethod
     def _defaults_of_algorithm(cls, keys: Any) -> Any:
-        local = isinstance(keys, dict) and keys.get("algorithm") not in (None, "summed-gradients")
-        return _FOR_LOCAL_TRAINING | keys if local else keys
+        if not isinstance(keys, dict) or keys.get("algorithm") in (None, "summed-gradients"):
+            return keys
+        return _LOCAL_DEFAULTS.get(str(keys.get("optimiser", "sgd")), {}) | keys
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -48,7 +48,7 @@ class _Trained:
 
 def train(consortium: Consortium, recipe: Recipe) -> Fit:
     check_recipe(consortium, recipe)
-    start, own = starting_network(consortium, recipe), consortium.own
+    (start, maps), own = starting_network(consortium, recipe), consortium.own
     names = consortium.task.outcome.names["drugs"] if recipe.per_drug else []
     warm, parts = [], []
     for drug in range(len(names)) or [None]:
@@ -67,6 +67,8 @@ def train(consortium: Consortium, recipe: Recipe) -> Fit:
 
     states, network = [part.state for part in parts], whole(parts)
     fit = Fit(network=network, curve=_curve(states))
+    if maps:
+        fit = fit.replace(findings={"refined-maps": maps})
     if any(part.state.examples for part in warm):
         fit = fit.replace(baselines={"warm_start": whole(warm)})
     if not (validated := [state for state in states if state.validation_examples]):

@@ -3,10 +3,10 @@
 import numpy as np
 
 from oncofed.errors import InputError
-from oncofed.learning.refined import refined_map
+from oncofed.learning.refined import neighbour_distances, refined_map
 from oncofed.models.architecture import architecture
 from oncofed.models.network import Network
-from oncofed.records import Array
+from oncofed.records import Json
 from oncofed.site.operations.local_training import MOST_DRUGS
 from oncofed.site.operations.refined import FeatureDistances
 from oncofed.study.recipes import Recipe
@@ -35,38 +35,42 @@ def check_recipe(consortium: Consortium, recipe: Recipe) -> None:
         )
 
 
-def starting_network(consortium: Consortium, recipe: Recipe) -> Network:
+def starting_network(consortium: Consortium, recipe: Recipe) -> tuple[Network, Json]:
+    """Also its maps as the report draws them, if it has any."""
     kind, settings = architecture(recipe)
     names = {} if recipe.per_drug else consortium.task.outcome.names
-    descriptors = len(names.get("descriptors", ()))
+    features, descriptors = consortium.preparation.inputs, names.get("descriptors", [])
     sizes = {
-        "inputs": len(consortium.preparation.inputs),
+        "inputs": len(features),
         "outputs": consortium.task.width,
-        "descriptors": descriptors,
+        "descriptors": len(descriptors),
         "drugs": 0 if descriptors else len(names.get("drugs", ())),
     }
-    if not recipe.images:
-        return Network.new(kind, sizes | settings, consortium.study.seed)
-    images = {"samples": sizes["inputs"], "descriptors": descriptors}
-    if not 0 < max(images.values()) <= MOST_MAPPED:
+    images = {"samples": features, "descriptors": descriptors} if recipe.images else {}
+    if images and not 0 < (most := max(map(len, images.values()))) <= MOST_MAPPED:
         raise InputError(
-            f"A REFINED image holds 1 to {MOST_MAPPED} features, and this study has "
-            f"{max(images.values())}. Set features.most_variable, or give fewer drug descriptors."
+            f"A REFINED image holds 1 to {MOST_MAPPED:,} features, and this study has {most:,}. "
+            "Set features.most_variable, or give fewer drug descriptors."
         )
-    maps = {
-        f"arms.{of}.pixels": refined_map(_distances(consortium, of))
-        for of, features in images.items()
-        if features
-    }
+    maps = {of: _map(consortium, of, named) for of, named in images.items() if named}
+    pixels = {f"arms.{of}.pixels": np.array(one["pixels"]) for of, one in maps.items()}
     network = Network.new(kind, sizes | settings, consortium.study.seed)
-    return network.replace(weights=network.weights | maps)
+    return network.replace(weights=network.weights | pixels), maps
 
 
-def _distances(consortium: Consortium, of: str) -> Array:
+def _map(consortium: Consortium, of: str, names: list[str]) -> Json:
     """From the coordinator's own share, as published, unless that is next to nothing."""
     request = FeatureDistances.model_validate({"of": of})
     sums = consortium.own.sum(request) if consortium.own else None
-    if sums is None or sums["count"] < _FEWEST_FOR_MAPS:
+    if from_sites := sums is None or bool(sums["count"] < _FEWEST_FOR_MAPS):
         sums = consortium.federation.sum(request)
+    assert sums is not None
     squares = sums["squares"].astype(float).clip(0)
-    return np.asarray(np.sqrt((squares + squares.T) / 2))
+    distances = np.sqrt((squares + squares.T) / 2)
+    pixels = refined_map(distances)
+    return {
+        "features": names,
+        "pixels": pixels.tolist(),
+        "neighbour_distances": neighbour_distances(pixels, distances).round(3).tolist(),
+        "from_sites": from_sites,
+    }
