@@ -84,6 +84,6 @@ def _privacy(results: Results) -> list[str]:
         f"under {policy['min_count']} were withheld.",
         f"Differential privacy: ε = {privacy['epsilon']:g}, δ = {privacy['delta']:g}."
         if privacy
-        else "Differential privacy was not used: weights can still reveal something of the training "
-        "data, such as whether a known sample was among them.",
+        else "Differential privacy was not used: weights can still reveal something of the "
+        "training data, such as whether a known sample was among them.",
     ]

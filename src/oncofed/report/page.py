@@ -175,6 +175,7 @@ class HeatMap(Numbers):
     show_numbers: bool = True
     across: str = ""
     """What the columns are; the index's name says what the rows are."""
+    most_rows: int = 1000
 
     def csv(self) -> pd.DataFrame:
         return self.frame.reset_index(allow_duplicates=True)
@@ -185,7 +186,7 @@ class HeatMap(Numbers):
             shades = np.nan_to_num(self.frame.apply(pd.to_numeric, errors="coerce").to_numpy(float))
             shades = shades / (np.abs(shades).max(initial=0) or 1)
         rows = zip(self.frame.to_numpy(object), np.nan_to_num(np.asarray(shades)), strict=True)
-        for label, (cells, row) in zip(self.frame.index, rows, strict=True):
+        for label, (cells, row) in zip(self.frame.index[: self.most_rows], rows, strict=False):
             yield label, zip(cells, row.tolist(), strict=True)
 
 

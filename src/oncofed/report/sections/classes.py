@@ -31,7 +31,7 @@ def section(results: Results) -> Section | None:
             Heading("Confusion matrix"),
             HeatMap(
                 "confusion",
-                "Test samples. Blue is right and orange is wrong; the shade is the share of the row.",
+                "Test samples. Blue is right, orange is wrong, and shade is the share of the row.",
                 confusion,
                 shades=np.where(np.eye(len(classes)), 1, -1)
                 * (counts / counts.sum(1, keepdims=True).clip(1)),

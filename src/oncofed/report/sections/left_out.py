@@ -31,9 +31,9 @@ def _features(results: Results) -> str:
         return f"All {account.offered:,} features were kept."
     screen = settings["most_variable"]
     return (
-        f"Of {counted(account.offered, 'feature')}, {account.kept:,} were kept. A feature had to be "
-        f"measured by sites holding {settings['min_measured']:.0%} of the training samples, and to "
-        f"have a value in {settings['min_observed']:.0%} of the samples that measure it."
+        f"Of {counted(account.offered, 'feature')}, {account.kept:,} were kept. A feature had to "
+        f"be measured by sites holding {settings['min_measured']:.0%} of the training samples, and "
+        f"to have a value in {settings['min_observed']:.0%} of the samples that measure it."
         + (f" Of those, at most the {screen:,} most variable were used." if screen else "")
     )
 

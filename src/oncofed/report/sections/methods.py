@@ -46,8 +46,9 @@ def design(results: Results) -> str:
     return (
         f"A model to predict {facts.predicted(results)} was trained across "
         f"{counted(len(results.sites), 'site')} with oncofed {results.version}, on "
-        f"{results.features.samples:,} training {facts.examples(results)}. The coordinator received "
-        "sums over the sites and the counts and scores that each site disclosed, never a sample."
+        f"{results.features.samples:,} training {facts.examples(results)}. The coordinator "
+        "received sums over the sites and the counts and scores that each site disclosed, never a "
+        "sample."
     )
 
 

@@ -1,0 +1,1 @@
+"""SHAP values by expected gradients (Erion et al. 2021), for any network and task."""
