@@ -1,5 +1,6 @@
 """One site's samples, in memory. A cohort never leaves its site."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -51,6 +52,18 @@ class Cohort:
             responses=responses,
             measured=None if self.measured is None else self.measured[rows],
         )
+
+    def fingerprint(self) -> str:
+        """Changes if anything that a study could learn from does."""
+        digest = hashlib.sha256(np.ascontiguousarray(self.values).data)
+        rows = pd.DataFrame(
+            {"patient": self.patients, "platform": self.platforms, "test": self.test}
+        )
+        features = pd.Series(self.features, dtype=object)
+        for table in features, rows, self.sheet, self.responses, self.compounds:
+            if table is not None and table.size:
+                digest.update(pd.util.hash_pandas_object(table).to_numpy().tobytes())
+        return digest.hexdigest()
 
     def noting(self, what: str, count: int) -> Self:
         if not count:

@@ -68,7 +68,7 @@ def values(tally: Arrays) -> Arrays:
     confusion = tally["confusion"]
     correct = np.einsum("gcc->gc", confusion)
     sensitivity = correct / confusion.sum(2)
-    auroc = _aurocs(tally)
+    auroc = aurocs(tally)
     return {
         "accuracy": correct.sum(1) / confusion.sum((1, 2)),
         "balanced_accuracy": mean_of_estimable(sensitivity),
@@ -87,7 +87,7 @@ def influence(
     value, counts = values(tally), tally["confusion"].sum(2)
     correct = array(outputs.argmax(1)) == truth
     cell, is_class = _cells(outputs, truth, group, edges)
-    auroc = _aurocs(tally)[..., None]
+    auroc = aurocs(tally)[..., None]
     positives, negatives = (tally[side].sum(-1, keepdims=True) for side in ("positive", "negative"))
     as_positive = (_below(tally["negative"]) / negatives - auroc) / positives
     as_negative = (1 - _below(tally["positive"]) / positives - auroc) / negatives
@@ -140,6 +140,6 @@ def _below(histogram: Numbers) -> Numbers:
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def _aurocs(tally: Arrays) -> Numbers:
+def aurocs(tally: Arrays) -> Numbers:
     positive, negative = tally["positive"], tally["negative"]
     return np.asarray((positive * _below(negative)).sum(-1) / (positive.sum(-1) * negative.sum(-1)))

@@ -1,4 +1,4 @@
-"""A task supplies targets, loss and metrics. Methods that take a cohort or examples run at a site."""
+"""A task supplies targets, loss and metrics. Methods that take data run at a site."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping

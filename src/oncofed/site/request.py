@@ -41,6 +41,11 @@ class Request(Record):
         """Arrays or tensors for a masked sum, JSON for a disclosure, otherwise nothing."""
 
     @classmethod
+    def share(cls, study: Study) -> float:
+        """The share of the privacy budget that one accounted request spends."""
+        raise NotImplementedError
+
+    @classmethod
     def permitted(cls, study: Study) -> int:
         unaccounted = study.privacy and cls.release != Release.STAYS and not cls.accounted
         return 0 if unaccounted else cls.allowance(study)

@@ -95,7 +95,25 @@ class Study(DrugChoices):
             raise ValueError("grid: points are compared on one set of validation samples")
         if not self.candidates():
             raise ValueError("grid: every key needs at least one value")
+        if self.privacy:
+            self._check_privacy()
         return self
+
+    def _check_privacy(self) -> None:
+        if self.task != "classification" or self.training.local:
+            raise ValueError("[privacy] serves classification with the default recipe only")
+        unaccounted = {
+            "grid": self.grid,
+            "covariates": self.covariates,
+            "evaluation.subgroups": self.evaluation.subgroups,
+            "evaluation.leave_one_site_out": self.evaluation.leave_one_site_out,
+            "features.correct_sites": self.features.correct_sites,
+            "features.most_variable": self.features.most_variable,
+            "features.normalise": self.features.normalise == "median",
+        }
+        for key, used in unaccounted.items():
+            if used:
+                raise ValueError(f"[privacy] has no budget for `{key}`: remove it")
 
     def candidates(self) -> list[Recipe]:
         """`[training]` at every point of the grid."""

@@ -12,12 +12,14 @@ from oncofed.records import Json
 from oncofed.site.operations.features import Prepare
 from oncofed.site.operations.outcome import Agree, Composition, Names, Survey
 from oncofed.study.schema import Study
+from oncofed.training.analyses import explanation
 from oncofed.training.calibration import fit_trust
 from oncofed.training.consortium import Consortium
 from oncofed.training.evaluation import evaluate, scores_by_site, scores_by_subgroup
 from oncofed.training.fitting import fit
 from oncofed.training.harmonisation import check_platforms, check_sites, correct_sites
 from oncofed.training.preparation import FeatureAccount, fit_preparation
+from oncofed.training.private import conduct_privately
 from oncofed.training.results import Results, SiteResult
 
 
@@ -25,8 +27,11 @@ def conduct(
     federation: Federation, study: Study, own: Federation | None = None
 ) -> tuple[Model, Results]:
     """`own` is the coordinator's own share of the data, if it has one."""
+    if study.privacy:
+        return conduct_privately(federation, study)
     names = federation.disclose(Names())
     outcome = _agree_outcome(federation, study, names)
+    explanation.check(study, outcome)
     composition = federation.disclose(Composition())
     sizes = {site: counts["training"] or 0 for site, counts in composition.items()}
     if study.features.correct_sites:
@@ -42,6 +47,7 @@ def conduct(
         name: evaluate(federation, model.replace(network=network))
         for name, network in others.items()
     }
+    model = explanation.with_average(consortium, model)
     federated = evaluate(federation, model, final=True)
     by_site = scores_by_site(federation)
     subgroups = scores_by_subgroup(federation, task, study)
@@ -68,7 +74,7 @@ def conduct(
         chosen=fitted.chosen,
         grid=grid,
         requests=federation.requests_made,
-        findings=findings,
+        findings=fitted.findings | findings,
     )
 
 

@@ -44,3 +44,5 @@ class Fit(Record):
     """What validation chose, under names that a reader of the report understands."""
     baselines: dict[str, Network] = {}
     """Further networks to score on the test samples, such as a warm start."""
+    findings: dict[str, Json] = {}
+    """For the report, beside what the analyses find, such as REFINED's maps."""

@@ -1,4 +1,4 @@
-"""The default recipe. Sites sum gradients and the coordinator steps, so the model is the pooled one.
+"""The default recipe. Sites sum gradients and the coordinator steps, which gives the pooled model.
 
 A penalised linear model and a network with one hidden layer are each trained with and without
 validation folds in the same rounds. Validation then picks the penalty and blends the two.
@@ -126,7 +126,7 @@ def _hidden(consortium: Consortium, recipe: Recipe, space: Space, folds: Array) 
     whitening = space.whitening()
 
     def whitened(weights: Arrays) -> Arrays:
-        """The optimiser steps as if the inputs were decorrelated, which saves most of its rounds."""
+        """The optimiser steps as if the inputs were decorrelated, which saves many rounds."""
         first = tensor(weights["hidden"])
         product = row_products(first.flatten(0, 1), whitening).view(first.shape)
         return weights | {"hidden": array(product)}

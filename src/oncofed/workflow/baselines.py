@@ -16,6 +16,7 @@ from oncofed.study.schema import Study
 from oncofed.training.conduct import train_baseline
 from oncofed.training.evaluation import evaluate, scores_by_site
 from oncofed.training.results import Results
+from oncofed.workflow.markers import with_local_markers
 from oncofed.workflow.sites import Rehearsal
 
 
@@ -33,6 +34,7 @@ def score_on(cohorts: Mapping[str, Cohort], study: Study, model: Model) -> Asses
 def add_baselines(
     results: Results, rehearsal: Rehearsal, study: Study, outcome: Outcome, folder: Path | None
 ) -> Results:
+    study = study.model_copy(update={"privacy": None})  # a baseline releases nothing
     sites, local, described = rehearsal.sites, {}, dict(results.sites)
     for number, (name, cohort) in track(enumerate(sites.items()), "Each site alone", len(sites)):
         if cohort.test.all():
@@ -44,6 +46,7 @@ def add_baselines(
             unknown = Estimate(value=None, note="not estimable: the site cannot train alone")
             local[name] = Assessment(metrics=dict.fromkeys(results.federated.metrics, unknown))
             continue
+        results = with_local_markers(results, name, cohort, study, model)
         local[name] = score_on(sites, study, model).replace(details={})
         at_home = _examiners({name: cohort}, study, outcome)
         at_home.tell(ScoreTest(model=model))

@@ -1,14 +1,11 @@
 """Rehearse a study on one machine: federated, each site alone, and pooled."""
 
 import hashlib
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
-
-import pandas as pd
 
 from oncofed import __version__
 from oncofed.data.cohort import Cohort, pool
@@ -102,11 +99,7 @@ def _rehearse(study: Study, baselines: bool, engine: Engine, folder: Path | None
 
 def _fingerprint(study: Study, sites: Mapping[str, Cohort], engine: Engine) -> str:
     """Checkpoints are reused only for the same study on the same data."""
-    digest = hashlib.sha256(f"{__version__} {engine} {study.digest()}".encode())
-    for name, cohort in sites.items():
-        digest.update(repr((name, zlib.crc32(cohort.values.ravel()), cohort.features)).encode())
-        own = {"patient": cohort.patients, "platform": cohort.platforms, "test": cohort.test}
-        for table in (cohort.sheet, pd.DataFrame(own), cohort.responses, cohort.compounds):
-            if table is not None and table.size:
-                digest.update(pd.util.hash_pandas_object(table).to_numpy().tobytes())
-    return digest.hexdigest()[:16]
+    data = [(name, cohort.fingerprint()) for name, cohort in sites.items()]
+    return hashlib.sha256(repr((__version__, engine, study.digest(), data)).encode()).hexdigest()[
+        :16
+    ]
