@@ -130,7 +130,9 @@ class Session:
                 "them, or approve again; a study that has begun needs a new proposal."
             )
         self._opened = site, gate
-        logger.info("Study %s: going on from request %d.", self._study[:12], len(history.answered))
+        logger.info(
+            "Study %s is open, with %d requests answered.", self._study[:12], len(history.answered)
+        )
 
     def _finish(self, workspace: Workspace) -> None:
         deployment = self._deployment

@@ -101,18 +101,20 @@ def found_consortium(study: Study, cohorts: Mapping[str, Cohort], folder: Path) 
 @contextmanager
 def site_process(folder: Path, cohort: Cohort, sites: int) -> Iterator["subprocess.Popen[bytes]"]:
     threads = str(max(1, (os.cpu_count() or 1) // sites))
-    with tempfile.TemporaryFile() as data:
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        tempfile.TemporaryFile() as data,
+    ):
         pickle.dump(cohort, data)
         data.seek(0)
-        process = subprocess.Popen(
+        with subprocess.Popen(
             [sys.executable, "-m", __name__, str(folder), str(data.fileno())],
             stdin=subprocess.PIPE,
             pass_fds=[data.fileno()],
-            env={"OMP_NUM_THREADS": threads, **os.environ},
+            env={"OMP_NUM_THREADS": threads, **os.environ, "TMPDIR": scratch},
             start_new_session=True,
-        )
-    with process:
-        yield process
+        ) as process:
+            yield process
 
 
 if __name__ == "__main__":

@@ -104,7 +104,7 @@ class Member:
         """Write the steward's dossier, and return its path. Nothing leaves the site."""
         from oncofed.workflow.dossier import write_dossier
 
-        return write_dossier(self._deployment(), Proposal.read(Path(proposal)))
+        return write_dossier(self.deployment(), Proposal.read(Path(proposal)))
 
     def approve(self, proposal: Place, digest: str, *, few_sites: bool = False) -> None:
         """`digest` is the proposal's hash, as the dossier gives it to every steward."""
@@ -114,11 +114,11 @@ class Member:
                 f"{proposal} does not have that hash, so it is not the proposal that you mean to "
                 "approve. Give all 64 digits; if they differ, it was altered: review it again."
             )
-        self._deployment().approve(proposed, few_sites)
+        self.deployment().approve(proposed, few_sites)
 
     def withdraw(self, digest: str) -> None:
         """Answer nothing more of a study, even if it is running. Its hash may be shortened."""
-        deployment = self._deployment()
+        deployment = self.deployment()
         approved = [key for key, one in deployment.log.studies.items() if one.data]
         matching = [key for key in approved if digest and key.startswith(digest.lower())]
         if len(matching) != 1:
@@ -137,7 +137,7 @@ class Member:
         extras.require("nvflare", "flare")
         kit, workspace = self._checked_kit(self.folder / "kit.json"), self.folder / "flare"
         identity = _application(self._keys).participant.identity
-        first = self._deployment()
+        first = self.deployment()
         with sole_user(self.folder, "This site is running already."):
             credentials = self._keys.tls_key, kit.certificate, kit.authority
             settings.write_client(workspace, kit.address, *credentials)
@@ -147,7 +147,7 @@ class Member:
                 identity,
                 self.proxy(kit.address),
                 # Afresh for each job, so that a tightened policy needs no restart.
-                lambda: Session(self._deployment()),
+                lambda: Session(self.deployment()),
                 lambda: first.refuse("", "The server sent a job with code or settings."),
             )
 
@@ -179,7 +179,7 @@ class Member:
         path = self.folder / "site.toml"
         return validate(SiteFile, read_toml(path), str(path), self.folder)
 
-    def _deployment(self) -> Deployment:
+    def deployment(self) -> Deployment:
         policy = self._settings().policy
         return Deployment(
             self.name, self.folder, self._keys.mask_key, policy, self.load, self.finish

@@ -77,7 +77,7 @@ def propose(
 def start(folder: Folder) -> None:
     """Run the server, until interrupted."""
     coordinator = oncofed.Coordinator(folder)
-    with coordinator.server() as process:
+    with show_events(), coordinator.server() as process:
         typer.echo(f"Sites can connect to {coordinator.consortium.address}.")
         process.wait()
     raise oncofed.OncofedError(f"The server stopped. See {folder / 'flare' / 'flare.log'}.")

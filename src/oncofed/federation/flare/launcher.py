@@ -9,6 +9,7 @@ import shlex
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -35,11 +36,13 @@ def launch(
     # gRPC's own resolver would ask name servers directly, and for more than an address.
     fixed = {"GRPC_DNS_RESOLVER": "native", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     with (
+        # The process will have no chance to tidy up.
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
         (folder / "flare.log").open("ab") as log,
         subprocess.Popen(
             [sys.executable, "-m", LAUNCHER, module, *arguments],
             cwd=folder,
-            env=inherited | fixed | environment,
+            env=inherited | fixed | {"TMPDIR": scratch} | environment,
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
