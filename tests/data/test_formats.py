@@ -125,7 +125,7 @@ def test_gct_annotations_are_not_measurements(tmp_path):
 
 
 def test_annotation_columns_are_never_samples(tmp_path):
-    text = "Hugo_Symbol\tEntrez_Gene_Id\tdescription\tA\tB\nTP53\t7157\tp53\t1\t2\nMYC\t4609\tmyc\t3\t4\n"
+    text = "Hugo_Symbol\tEntrez_Gene_Id\tnote\tA\tB\nTP53\t7157\tx\t1\t2\nMYC\t4609\ty\t3\t4\n"
     matrix = read_matrix(write(tmp_path, "m.txt", text))
     assert (matrix.samples, matrix.features) == (["A", "B"], ["TP53", "MYC"])
     assert matrix.notes == {"annotation columns ignored": 2}

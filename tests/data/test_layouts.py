@@ -50,8 +50,8 @@ def by_sample(matrix):
         "a,P04637,1024,False\nb,P04637,Filtered,False\nb,Q1,7,True\n",
         "R.FileName,PG.ProteinGroups,EG.ModifiedSequence,FG.Charge,FG.Quantity,EG.Qvalue\n"
         "a,P04637,_AK_,2,1024,0.001\na,P04637,_AK_,3,8,0.001\nb,P04637,_AK_,2,8,0.5\n",
-        "PG.ProteinGroups,PG.Genes,[1] a.raw.PG.Qvalue,[1] a.raw.PG.Quantity,[2] b.htrms.PG.Quantity\n"
-        "P04637,TP53,0.001,1024,Filtered\n",
+        "PG.ProteinGroups,PG.Genes,[1] a.raw.PG.Qvalue,[1] a.raw.PG.Quantity,"
+        "[2] b.htrms.PG.Quantity\nP04637,TP53,0.001,1024,Filtered\n",
     ],
 )
 def test_every_layout_gives_log2_proteins_by_run(read, text):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from oncofed.data.loading import load_cohort
+from oncofed.data.loading import load_cohort, sheet_for
 from oncofed.data.reading import read_matrices
 from oncofed.data.replicates import correlations
 from oncofed.errors import InputError
@@ -50,6 +50,13 @@ def test_a_platform_is_a_column_or_a_name():
     assert load(sheet, platform="machine").platforms.tolist() == ["Orbitrap"] * 2
     cohort = load(sheet, platform="DIA", patient="who")
     assert (cohort.platforms.tolist(), cohort.patients.tolist()) == (["DIA"] * 2, ["1"] * 2)
+
+
+def test_covariates_for_new_samples_are_read_as_in_training():
+    sheet = table("name,Age\nB,unknown\nz,1\na,70\n")
+    assert sheet_for(sheet, ["a", "b"], ["age"]).fillna("")["age"].to_dict() == {"a": "70", "b": ""}
+    with pytest.raises(InputError, match="no row for sample 'c'"):
+        sheet_for(sheet, ["a", "c"], ["age"])
 
 
 def test_filters():

@@ -39,9 +39,17 @@ def test_the_worksheet_with_the_needed_columns_is_found(tmp_path):
     assert sheet.to_dict("index") == {4: {"id": "7", "type": "a"}, 6: {"id": "9", "type": "b"}}
 
 
+def test_a_merged_cell_holds_for_every_row_it_covers(tmp_path):
+    index = pd.MultiIndex.from_arrays(
+        [["lung", "lung", "colon"], list("abc")], names=["type", "id"]
+    )
+    pd.DataFrame({"age": [1, 2, 3]}, index).to_excel(tmp_path / "s.xlsx", merge_cells=True)
+    assert read_table(tmp_path / "s.xlsx")["type"].tolist() == ["lung", "lung", "colon"]
+
+
 def test_missing_and_repeated_columns_are_explained(tmp_path):
     (tmp_path / "s.csv").write_text("id,cancer_typ,sex,sex\n1,a,f,m\n")
-    with pytest.raises(InputError, match="no column 'cancer_type'. Did you mean 'cancer_typ'"):
+    with pytest.raises(InputError, match=r"no column 'cancer_type'\. Did you mean 'cancer_typ'"):
         read_table(tmp_path / "s.csv", ["cancer_type"])
     with pytest.raises(InputError, match="two columns named 'sex'"):
         read_table(tmp_path / "s.csv", ["sex"])

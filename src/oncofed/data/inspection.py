@@ -40,9 +40,9 @@ class Inspection:
     """`runs` is the cohort before its replicates were merged."""
 
     def __init__(self, runs: Cohort, cohort: Cohort, source: Source, study: Study) -> None:
-        self.cohort, self.source, self.study = cohort, source, study
+        self.runs, self.cohort, self.source, self.study = runs, cohort, source, study
         self.samples = np.array(cohort.sheet.index, object)
-        self.groupings = self._groupings()
+        self.groupings = self.groupings_of(cohort)
         self.types = self.groupings.get(study.label) if study.label else None
         self.replicates = _replicates(runs, source)
         self.outliers = quality.outliers(cohort.values, self._peers()) if cohort.features else None
@@ -58,9 +58,9 @@ class Inspection:
                 peers = np.where(enough, peers.max() + 1 + finer, peers)
         return np.asarray(peers)
 
-    def _groupings(self) -> dict[str, NDArray[Any]]:
+    def groupings_of(self, cohort: Cohort) -> dict[str, NDArray[Any]]:
         """Columns that put the samples into groups, with one spelling of each; None if empty."""
-        sheet, label = self.cohort.sheet, self.study.label
+        sheet, label = cohort.sheet, self.study.label
         named = [label, self.source.site, self.source.cohort]
         named += [name for name in sheet if CONTEXT.fullmatch(column_key(name))]
         found = {}

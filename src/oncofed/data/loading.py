@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from oncofed.data import replicates, sheets
 from oncofed.data.cohort import Cohort
-from oncofed.data.formats.cells import EMPTY, NO_NUMBER
 from oncofed.data.formats.opening import has_sheet
-from oncofed.data.identifiers import repair
+from oncofed.data.identifiers import overlap, repair
 from oncofed.data.matrix import Matrix, merge_rows
 from oncofed.data.names import distinct, label_key, positions
 from oncofed.data.reading import read_matrices
@@ -45,7 +44,7 @@ def load_runs(source: Source, study: Study) -> Cohort:
         sheet = sheets.by_sample(sheet, column, where)
         if column not in _needed(source, study) and column == "sample_id":
             sheet = sheet.drop(columns=column)
-    sheet = _without_spelled_gaps(sheet.rename_axis("sample_id"), study)
+    sheet = sheets.without_spelled_gaps(sheet.rename_axis("sample_id"), study.columns())
 
     values = np.zeros((len(sheet), 0), np.float32)
     rows = np.arange(len(sheet))
@@ -72,6 +71,20 @@ def load_runs(source: Source, study: Study) -> Cohort:
     return _without_outcomes(cohort, study)
 
 
+def sheet_for(table: Any, samples: list[str], columns: list[str]) -> pd.DataFrame:
+    """These columns of a sheet for exactly these samples, such as new ones to predict for."""
+    sheet, where = read_table(table, columns), name_of(table)
+    naming = max(
+        sheets.identifier_columns(sheet),
+        key=lambda column: overlap(samples, sheets.identifiers_in(sheet, column)),
+    )
+    sheet = sheets.by_sample(sheet, naming, where)
+    sheet.index = pd.Index(repair(list(sheet.index), samples), object, name="sample_id")
+    if absent := [sample for sample in samples if sample not in sheet.index]:
+        raise InputError(f"{where} has no row for sample '{absent[0]}'. Give it one.")
+    return sheets.without_spelled_gaps(sheet[columns], columns).loc[samples]
+
+
 def _needed(source: Source, study: Study) -> list[str]:
     own = (source.patient, source.site, source.split, source.cohort, source.replicates)
     return [*study.columns(), *filter(None, (*own, source.sample)), *source.keep]
@@ -92,14 +105,13 @@ def _sheet_table(source: Source, study: Study) -> Any:
 
 def _read_beside(sheet: pd.DataFrame, source: Source) -> tuple[Matrix | None, str]:
     """The matrix, and the sheet's column that names its samples."""
-    columns = sheets.identifier_columns(sheet, source)
+    columns = [source.sample] if source.sample else sheets.identifier_columns(sheet)
     if not (files := source.matrix_files()):
         return None, columns[0]
     names = {column: set(sheets.identifiers_in(sheet, column)) - {""} for column in columns}
     matrix = read_matrices(files, samples=set().union(*names.values()))
-    spelled = {column: repair(matrix.samples, names[column]) for column in columns}
-    best = max(columns, key=lambda column: len(names[column].intersection(spelled[column])))
-    return replace(matrix, samples=spelled[best]), best
+    best = max(columns, key=lambda column: overlap(matrix.samples, names[column]))
+    return replace(matrix, samples=repair(matrix.samples, names[best])), best
 
 
 def _nothing_shared(sheet: pd.DataFrame, matrix: Matrix, source: Source, where: str) -> InputError:
@@ -110,17 +122,6 @@ def _nothing_shared(sheet: pd.DataFrame, matrix: Matrix, source: Source, where: 
         f"{', '.join(map(repr, sheet.index[:3]))}. Use the same identifiers in both, or set "
         "`sample` to the sheet's column that holds them."
     )
-
-
-def _without_spelled_gaps(sheet: pd.DataFrame, study: Study) -> pd.DataFrame:
-    """NA is a missing label or age, though it may be a sample's, patient's or site's name."""
-    sheet = sheet.copy()
-    for column in study.columns():
-        gaps = NO_NUMBER if column in (study.time, study.event) else EMPTY
-        # A marker's status is + or -.
-        gaps = gaps - {"-"} if sheet[column].eq("+").any() else gaps
-        sheet[column] = sheet[column].mask(sheet[column].str.lower().isin(gaps))
-    return sheet
 
 
 def _usable(

@@ -15,7 +15,7 @@ from oncofed.data.replicates import correlations
 OUTLYING = 5.0
 """Robust standard deviations."""
 MIN_GROUP = 10
-DUPLICATE_R = 0.995
+DUPLICATE_R = 0.98
 ENRICHED_IN, ENRICHED_ELSEWHERE = 0.5, 0.35
 PAIRED_SAMPLES = 800
 MAPPED_SAMPLES = 3000
@@ -120,6 +120,8 @@ def components(values: NDArray[Any], count: int) -> NDArray[np.float64]:
     from sklearn.utils.extmath import randomized_svd
 
     scores = _standardised(values, 2000)
+    # A sample's overall level says how much was loaded, not what it is.
+    scores -= scores.mean(axis=1, keepdims=True)
     left, sizes, _ = randomized_svd(scores, min(count, *scores.shape), random_state=0)
     return np.asarray(left * sizes, np.float64)
 

@@ -7,20 +7,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from oncofed.data.formats.cells import is_number
+from oncofed.data.formats.cells import EMPTY, NO_NUMBER, is_number
 from oncofed.data.identifiers import run_name
 from oncofed.data.names import column_key, label_key
 from oncofed.data.tables import find_column, numbers
 from oncofed.errors import InputError
-from oncofed.study.sources import Range, Source
+from oncofed.study.sources import Range
 
 NAMES_SAMPLES = re.compile(r"(sample|run|file|rawfile|experiment|specimen|)(id|name|identifier)?")
 
 
-def identifier_columns(sheet: pd.DataFrame, source: Source) -> list[str]:
+def identifier_columns(sheet: pd.DataFrame) -> list[str]:
     """The columns that may name the samples, the likeliest first."""
-    if source.sample:
-        return [source.sample]
     names = list(sheet.columns)
     counts_rows = [str(number) for number in range(len(sheet) + 1)]
 
@@ -56,6 +54,19 @@ def by_sample(sheet: pd.DataFrame, column: str, where: str) -> pd.DataFrame:
             f"{second}. Keep one row for each sample."
         )
     return sheet.set_axis(names)[names != ""]
+
+
+def without_spelled_gaps(sheet: pd.DataFrame, columns: Collection[str]) -> pd.DataFrame:
+    """NA is a missing label or age, though it may be a sample's, patient's or site's name."""
+    sheet = sheet.copy()
+    for column in columns:
+        cells = sheet[column].str.lower()
+        words = set(cells.dropna().unique()) - NO_NUMBER
+        # Among numbers, "unknown" is a gap too. Among words, "none" or "-" can be a class.
+        measured = len(words) > 1 and all(map(is_number, words))
+        gaps = NO_NUMBER if measured else EMPTY - {"-"} if "+" in words else EMPTY
+        sheet[column] = sheet[column].mask(cells.isin(gaps))
+    return sheet
 
 
 def wanted_by(cells: pd.Series, rule: Range | Collection[str], where: str) -> NDArray[np.bool_]:

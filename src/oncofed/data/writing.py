@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from oncofed.data.formats.grid import COLUMNS_AT_ONCE
 from oncofed.errors import InputError
 from oncofed.files import whole_file
 
@@ -17,7 +20,7 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
     suffix = check_format(path)
     with whole_file(path) as draft:
         if suffix == ".parquet":
-            frame.to_parquet(draft, index=False)
+            _write_parquet(frame, draft)
         else:
             # With this line ending, a lone carriage return in a cell is quoted too.
             _defused(frame).to_csv(
@@ -31,6 +34,24 @@ def check_format(path: Path) -> str:
     if suffix not in SEPARATORS and path.suffix.lower() != ".parquet":
         raise InputError(f"{path}: end the name in .csv, .tsv or .parquet.")
     return suffix
+
+
+def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
+    """`to_parquet` takes several times as long over thousands of columns of measurements."""
+    import pyarrow.parquet as pq
+
+    columns: dict[int, pa.Array] = {}
+    floats = np.flatnonzero(frame.dtypes == np.float32)
+    for start in range(0, len(floats), COLUMNS_AT_ONCE):
+        some = floats[start : start + COLUMNS_AT_ONCE]
+        block = np.ascontiguousarray(frame.iloc[:, some].to_numpy().T)
+        columns |= zip(some.tolist(), map(pa.array, block), strict=True)
+    arrays = [
+        columns[at] if at in columns else pa.array(frame.iloc[:, at])
+        for at in range(frame.shape[1])
+    ]
+    table = pa.Table.from_arrays(arrays, list(map(str, frame.columns)))
+    pq.write_table(table, path, use_dictionary=False, write_statistics=False, store_schema=False)
 
 
 def _defused(frame: pd.DataFrame) -> pd.DataFrame:

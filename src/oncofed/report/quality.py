@@ -13,6 +13,7 @@ from oncofed import extras
 from oncofed.data import quality
 from oncofed.data.inspection import Finding, Inspection
 from oncofed.data.keys import keys_of
+from oncofed.progress import track
 from oncofed.report import figures
 from oncofed.report.page import (
     Bars,
@@ -105,10 +106,12 @@ def _depth(inspection: Inspection) -> Section:
 
 
 def _correlation(inspection: Inspection) -> Section:
-    values, replicates = inspection.cohort.values, inspection.replicates
+    # Before merging, since a sample's runs may come from different instruments.
+    values, replicates = inspection.runs.values, inspection.replicates
+    groupings = inspection.groupings_of(inspection.runs)
     pairs = {"Replicates": replicates["r"].to_numpy(float)} | {
         f"Same {name}" if name else "Any two samples": r
-        for name, r in quality.within_groups(values, inspection.groupings).items()
+        for name, r in quality.within_groups(values, groupings).items()
     }
     # Five numbers draw the same box as all the pairs would.
     ends = [
@@ -153,7 +156,8 @@ def _map(inspection: Inspection, umap: bool) -> Section | None:
             Code(extras.install_command("umap")),
         ]
     elif umap and len(rows) >= MIN_UMAP_SAMPLES:
-        method, points = "UMAP", _umap(points, inspection.study.seed)
+        waiting = track([points], "UMAP (the first one compiles for a minute)", 1)
+        method, (points,) = "UMAP", [_umap(one, inspection.study.seed) for one in waiting]
     x, y = f"{method} 1", f"{method} 2"
     selection = _selection(len(values), quality.MAPPED_SAMPLES)
     tables = _by_group(inspection, rows, **{x: points[:, 0], y: points[:, 1]})
@@ -168,11 +172,11 @@ def _map(inspection: Inspection, umap: bool) -> Section | None:
 def _umap(points: NDArray[Any], seed: int) -> NDArray[Any]:
     from scipy.spatial.distance import cdist
 
-    # Given the distances, the library has less to compile.
     model = extras.require("umap", "umap").UMAP(
         metric="precomputed", init=points[:, :2], min_dist=0.3, random_state=seed, n_jobs=1
     )
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
+    # It warns of options that are not used here.
+    with warnings.catch_warnings(action="ignore"):
         return np.asarray(model.fit_transform(cdist(points, points)))
 
 

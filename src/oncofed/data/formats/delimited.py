@@ -8,8 +8,8 @@ import lzma
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import islice
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -40,9 +40,7 @@ PREVIEW_BYTES = 2**19
 # By content, since R's files are compressed under any name.
 OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 TEXT = pa.dictionary(pa.int32(), pa.string())
-MISSING = sorted(
-    {case(word) for word in cells.NO_NUMBER for case in (str.lower, str.upper, str.title)}
-)
+MISSING = {case(word) for word in cells.NO_NUMBER for case in (str.lower, str.upper, str.title)}
 Block = tuple[list[pa.Array], NDArray[np.float32]]
 
 
@@ -144,6 +142,9 @@ class DelimitedGrid(Grid):
         # Arrow pays for every column of every block, so a wide table gets larger blocks.
         size = int(np.clip(400 * self._line_bytes, BLOCK_BYTES, 4 * BLOCK_BYTES))
 
+        # It also builds a table of the spellings of nothing for each column, so try few first.
+        usual = MISSING.intersection(chain(["", "NA"], *self._preview))
+
         def numbered() -> Iterator[tuple[bytes, int]]:
             lines = 0
             for block in blocks(self.path, self._start, size, limits.FILE_BYTES):
@@ -153,10 +154,10 @@ class DelimitedGrid(Grid):
                 yield block, first
 
         def parse(item: tuple[bytes, int]) -> Block:
-            try:
-                return self._parse_regular(item[0], text, numeric)
-            except pa.ArrowInvalid:
-                return self._parse_irregular(*item, text, numeric)
+            for missing in (usual, MISSING):
+                with suppress(pa.ArrowInvalid):
+                    return self._parse_regular(item[0], missing, text, numeric)
+            return self._parse_irregular(*item, text, numeric)
 
         expected = self.path.stat().st_size // size + 1
         parts = list(track(in_order(parse, numbered()), f"Reading {self.path.name}", expected))
@@ -167,7 +168,9 @@ class DelimitedGrid(Grid):
         none = np.empty((0, len(numeric)), np.float32)
         return Cells(words, np.concatenate([none, *(part[1] for part in parts)]))
 
-    def _parse_regular(self, block: bytes, text: Sequence[int], numeric: Sequence[int]) -> Block:
+    def _parse_regular(
+        self, block: bytes, missing: set[str], text: Sequence[int], numeric: Sequence[int]
+    ) -> Block:
         types = {str(column): TEXT for column in text}
         types |= dict.fromkeys(map(str, numeric), pa.float32())
         # A filled cell beyond the header is a sign of a shifted row.
@@ -183,7 +186,7 @@ class DelimitedGrid(Grid):
             arrow_csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),
-                null_values=MISSING,
+                null_values=list(missing),
                 decimal_point=self.decimal or ".",
             ),
         )

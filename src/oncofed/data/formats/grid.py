@@ -106,7 +106,7 @@ def _as_slice(positions: NDArray[Any]) -> slice | NDArray[Any]:
 def only_words(cells: Sequence[str]) -> bool:
     """Words, among which a few may look like numbers; one stray word among numbers is not."""
     numbers = 0
-    for cell in cells:
+    for cell in filter(None, cells):
         numbers += is_number(cell)
         if numbers * 10 > len(cells):
             return False
