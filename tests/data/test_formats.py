@@ -88,6 +88,14 @@ def test_as_people_save_it(tmp_path, text):
     assert_clean(read_matrix(write(tmp_path, "m.csv", text)))
 
 
+@pytest.mark.parametrize("corner", ["", "sample", "sample_id", "gene"])
+def test_without_a_sheet_the_names_tell_the_orientation(tmp_path, corner):
+    frame = pd.DataFrame(1.5, ["TCGA-01", "TCGA-02"], ["ENSG00000141510.1", "ENSG00000136997.2"])
+    for saved in (frame, frame.T):
+        saved.to_csv(tmp_path / "m.csv", index_label=corner)
+        assert read_matrix(tmp_path / "m.csv").samples == ["TCGA-01", "TCGA-02"]
+
+
 def test_blocks_join_up_and_faults_keep_their_row(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 64)
     frame = pd.DataFrame(np.arange(900.0).reshape(300, 3), columns=["A", "B", "C"])

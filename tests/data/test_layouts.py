@@ -43,6 +43,10 @@ def by_sample(matrix):
         "Protein,Protein ID,Gene,Combined Total Peptides,a Spectral Count,a Intensity,b Intensity,"
         "a MaxLFQ Intensity,b MaxLFQ Intensity\nsp|P04637|P53_HUMAN,P04637,TP53,3,3,7,7,1024,0.0\n"
         "contam_sp|P00761|TRYP_PIG,P00761,,1,1,7,7,7,7\n",
+        "Run,Protein.Group,Protein.Names,PG.MaxLFQ,RT\na,P04637,x,1024,3\nb,P04637,x,0,3\n",
+        "Protein IDs,Intensity a,Intensity b,MS/MS IDs\nP04637,1024,0," + "1;" * 99_999 + "\n",
+        "PG.ProteinGroups,EG.PrecursorId,[1] a.d.EG.TotalQuantity (Settings),"
+        "[2] b.d.EG.TotalQuantity (Settings)\nP04637,_AK_.2,1024,Filtered\n",
         "Protein ID,a Total Intensity,a Razor Intensity,b Razor Intensity\nP04637,7,1024,0\n",
         "Protein ID,a Total Intensity,a Intensity,b Intensity\nP04637,7,1024,0\n",
         "Index,NumberPSM,Gene,MaxPepProb,ReferenceIntensity,a,b\nP04637,3,TP53,1,20.5,10,NA\n",
@@ -53,6 +57,7 @@ def by_sample(matrix):
         "PG.ProteinGroups,PG.Genes,[1] a.raw.PG.Qvalue,[1] a.raw.PG.Quantity,"
         "[2] b.htrms.PG.Quantity\nP04637,TP53,0.001,1024,Filtered\n",
     ],
+    ids=lambda text: text[:40],
 )
 def test_every_layout_gives_log2_proteins_by_run(read, text):
     matrix = read(text)
@@ -78,6 +83,18 @@ def test_runs_keep_their_names_from_text_to_parquet_and_collisions_are_refused(r
     assert old.samples == ["a", "b.1"]
     with pytest.raises(InputError, match="'a' appears twice"):
         read(report.format("D:\\one\\a.raw", "D:\\two\\a.raw"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Protein IDs,Razor + unique peptides,Score,Intensity\nP1,3,9.5,100\n",
+        "Run,Protein.Group,Protein.Names,Precursor.Id,Q.Value,RT\na,P1,x,AK2,0.001,3.5\n",
+    ],
+)
+def test_an_engines_table_without_quantities_is_not_taken_for_a_matrix(read, text):
+    with pytest.raises(InputError, match="no quantities for each sample"):
+        read(text)
 
 
 def test_unknown_text_among_quantities_is_placed(read):

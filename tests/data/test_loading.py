@@ -76,6 +76,7 @@ def test_filters():
     [
         ("id,type\na,x\nb,y\na,y\n", {}, "'a' appears twice in column 'id', in rows 1 and 3"),
         ("id,type\n1,x\n2,y\n", {}, "no sample in common: the matrix has 'a'.* the sheet '1'"),
+        ("sample_id,who,type\n1,a,x\n2,b,y\n", {}, "no sample in common"),
         ("id,kind\na,x\n", {}, "no column 'type'"),
         ("id,type\na,\n", {}, "no sample is left"),
         ("id,type,who\na,x,\n", {"patient": "who"}, "'who' is empty for sample 'a'"),
@@ -134,6 +135,8 @@ def test_several_matrices_join_alike_in_a_study_and_for_prediction():
     assert cohort.features == ["protein:TP53", "protein:MYC", "rna:TP53"]
     assert cohort.values.tolist() == [[1, 5, 10], [2, 6, 8]]
     assert cohort.notes["samples missing from one of the matrices"] == 2
+    by_default = load("id,type\na,x\n", None, matrices={"rna": rna}, scale="linear")
+    assert by_default.values.tolist() == [[10]]
     joined = read_matrices({"protein": MATRIX, "rna": rna}, features=cohort.features)
     assert (joined.samples, joined.features) == (["a", "b"], cohort.features)
 

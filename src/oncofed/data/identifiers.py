@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
-RUN_SUFFIX = r"(?:\.(?:raw|mzml|mzxml|wiff2?|dia|htrms|d))+"
+RUN_SUFFIX = r"(?:\.(?:raw|mzml|mzxml|wiff2?|dia|htrms|(?-i:d)))+"
 ACCESSION = r"[OPQ]\d[A-Z\d]{3}\d|[A-NR-Z]\d(?:[A-Z][A-Z\d]{2}\d){1,2}"
 ENSEMBL_OR_REFSEQ = r"ENS[A-Z]*[GTP]\d{6,}|[NXY][MPR]_\d+"
 MARKED = {

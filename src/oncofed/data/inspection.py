@@ -132,7 +132,7 @@ class Inspection:
 
 def _replicates(runs: Cohort, source: Source) -> pd.DataFrame:
     """Each run that has replicates, with its best correlation among them."""
-    found = []
+    found: list[tuple[str, str, float]] = []
     if source.replicates:
         names = replicate_names(runs, source.replicates)
         for rows, r in among_replicates(runs.values, names):

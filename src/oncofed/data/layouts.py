@@ -11,6 +11,7 @@ from typing import Literal
 
 from oncofed.data.formats.grid import Grid
 from oncofed.data.identifiers import RUN_SUFFIX
+from oncofed.errors import InputError
 
 Names = tuple[str, ...]
 
@@ -18,12 +19,12 @@ Names = tuple[str, ...]
 @dataclass(frozen=True)
 class Layout:
     name: str
-    marks: Names
-    """Columns that are all there."""
     proteins: Names
     genes: Names
     quantities: Names
     """A long report's column of quantities; or patterns that capture a wide table's samples."""
+    marks: Names = ()
+    """Further columns that are all there."""
     runs: Names = ()
     """A long report's column of runs. A wide table has none."""
     precursors: Names = ()
@@ -42,29 +43,39 @@ class Layout:
 
 
 _NOT_DIANN_ANNOTATION = r"(?!(?:N\.|Protein\.|First\.Protein|Genes$|Proteotypic$|Precursor\.))(.+)"
+_DIANN_RUNS = ("Run", "File.Name")
 _SPECTRONAUT_PROTEINS = ("PG.ProteinGroups", "PG.ProteinAccessions", "PG.UniProtIds")
 _SPECTRONAUT_RUNS = ("R.FileName", "R.Label", "R.Raw File Name")
 
 LAYOUTS = (
     Layout(
         "DIA-NN report",
-        marks=("Precursor.Id",),
         proteins=("Protein.Group",),
         genes=("Genes",),
         quantities=("Precursor.Normalised", "Precursor.Quantity"),
-        runs=("Run", "File.Name"),
-        precursors=("Precursor.Id",),
+        runs=_DIANN_RUNS,
+        precursors=("Precursor.Id", "Modified.Sequence"),
+        charge=("Precursor.Charge",),
         proteotypic=("Proteotypic",),
         q_values=("Q.Value", "Global.Q.Value", "PG.Q.Value"),
         flags={"decoys dropped": ("Decoy",)},
         channel=("Channel",),
     ),
     Layout(
-        "DIA-NN precursor matrix",
-        marks=("Precursor.Id", "Stripped.Sequence"),
+        "DIA-NN report without precursors",
         proteins=("Protein.Group",),
         genes=("Genes",),
-        quantities=(r"(?!Q\.Value|Run$|File\.Name)(.+)",),
+        quantities=("PG.MaxLFQ",),
+        runs=_DIANN_RUNS,
+        q_values=("PG.Q.Value", "Global.PG.Q.Value"),
+        flags={"decoys dropped": ("Decoy",)},
+        channel=("Channel",),
+    ),
+    Layout(
+        "DIA-NN precursor matrix",
+        proteins=("Protein.Group",),
+        genes=("Genes",),
+        quantities=("(.+)",),
         precursors=("Precursor.Id",),
         proteotypic=("Proteotypic",),
         samples_after=("Precursor.Id",),
@@ -78,14 +89,12 @@ LAYOUTS = (
     ),
     Layout(
         "DIA-NN protein matrix",
-        marks=(),
         proteins=("Protein.Group", "Genes"),
         genes=("Genes",),
         quantities=(rf"(.+{RUN_SUFFIX})",),
     ),
     Layout(
         "MaxQuant protein groups",
-        marks=(),
         proteins=("Majority protein IDs", "Protein IDs"),
         genes=("Gene names",),
         quantities=(
@@ -123,7 +132,6 @@ LAYOUTS = (
     ),
     Layout(
         "Spectronaut report",
-        marks=(),
         proteins=_SPECTRONAUT_PROTEINS,
         genes=("PG.Genes",),
         quantities=("PG.Quantity", "PG.MS2Quantity"),
@@ -133,7 +141,6 @@ LAYOUTS = (
     ),
     Layout(
         "Spectronaut precursor report",
-        marks=(),
         proteins=_SPECTRONAUT_PROTEINS,
         genes=("PG.Genes",),
         quantities=("FG.Quantity", "EG.TotalQuantity (Settings)", "FG.MS2Quantity"),
@@ -146,11 +153,26 @@ LAYOUTS = (
     ),
     Layout(
         "Spectronaut pivot report",
-        marks=(),
         proteins=(*_SPECTRONAUT_PROTEINS, "PG.Genes"),
         genes=("PG.Genes",),
         quantities=(r"(?:\[\d+\] |X\.\d+\.\.)?(.+)\.PG\.(?:MS2)?Quantity",),
     ),
+    Layout(
+        "Spectronaut precursor pivot report",
+        proteins=_SPECTRONAUT_PROTEINS,
+        genes=("PG.Genes",),
+        quantities=(r"(?:\[\d+\] )?(.+)\.EG\.TotalQuantity.*",),
+        precursors=("EG.PrecursorId",),
+        proteotypic=("PEP.IsProteotypic",),
+    ),
+)
+# Read as a plain matrix, a table with one of these would have scores and counts for samples.
+ENGINE_COLUMNS = (
+    "Precursor.Id",
+    "Q.Value",
+    "Razor + unique peptides",
+    "Protein Probability",
+    *_SPECTRONAUT_RUNS,
 )
 
 
@@ -165,8 +187,14 @@ def recognise(grid: Grid) -> Layout | None:
             continue
         if layout.runs and has(layout.runs) and has(layout.quantities):
             return layout
-        if not layout.runs and sample_columns(grid, layout):
+        if not layout.runs and not has(_DIANN_RUNS) and sample_columns(grid, layout):
             return layout
+    if (column := grid.find(*ENGINE_COLUMNS)) is not None:
+        raise InputError(
+            f"{grid.where} has a search engine's column '{grid.names[column]}', but no quantities "
+            "for each sample in a known layout. Give the engine's whole report or protein table, "
+            "or keep only the identifiers and the samples' columns."
+        )
     return None
 
 

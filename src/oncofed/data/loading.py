@@ -174,7 +174,7 @@ def _platforms(sheet: pd.DataFrame, source: Source, where: str) -> NDArray[Any]:
         return np.full(len(sheet), source.platform or "", object)
     given = _filled(sheet, column, where)
     names = distinct(given)
-    return np.array(names, object)[positions(given, names)]
+    return np.array([names[at] for at in positions(given, names)], object)
 
 
 def _without_outcomes(cohort: Cohort, study: Study) -> Cohort:

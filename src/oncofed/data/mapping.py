@@ -8,8 +8,17 @@ from oncofed.data.names import column_key
 from oncofed.data.tables import name_of, read_table
 from oncofed.errors import InputError
 
-TARGETS = ("to", "genesymbol", "symbol", "hgncsymbol", "approvedsymbol", "genenamesprimary")
-TARGETS += ("genename", "gene", "genes")  # type: ignore[assignment]
+TARGETS = (
+    "to",
+    "genesymbol",
+    "symbol",
+    "hgncsymbol",
+    "approvedsymbol",
+    "genenamesprimary",
+    "genename",
+    "gene",
+    "genes",
+)
 
 
 def translate(features: Sequence[str], table: Any) -> tuple[list[str], int]:

@@ -39,4 +39,4 @@ def merge_rows(values: NDArray[np.float32], groups: NDArray[Any]) -> NDArray[np.
         rows = values[order[starts[group] : starts[group] + sizes[group]]]
         with np.errstate(invalid="ignore"):
             merged[group] = np.nansum(rows, axis=0) / (~np.isnan(rows)).sum(axis=0)
-    return merged
+    return np.asarray(merged)

@@ -70,7 +70,7 @@ def maxlfq(logs: NDArray[np.float32]) -> NDArray[Any]:
     target = _ratio_sums(logs) + weights * (strongest - level)
     if len(target) <= DIRECT_RUNS:
         return np.asarray(level + np.linalg.solve(np.diag(diagonal) - linked, target))
-    return level + _solve_iteratively(diagonal, linked, target)
+    return np.asarray(level + _solve_iteratively(diagonal, linked, target))
 
 
 def _solve_iteratively(

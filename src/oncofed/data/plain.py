@@ -75,7 +75,7 @@ def read_plain(
     )
     down, across = list(text[0]), [grid.names[column] for column in numeric]
     corner = grid.names[index]
-    if _mostly(DECIMAL, down[:100]) or (down and not any(down)):
+    if _mostly(DECIMAL, down) or (down and not any(down)):
         raise InputError(
             f"{grid.where}: column '{corner}' should name the rows, but starts with '{down[0]}'. "
             "Put the names of the samples or features in the first column."
@@ -150,17 +150,8 @@ def _orient(
             return kinds[counts[0] < counts[1]]
     if grid.rows:
         return grid.rows
-    if column_key(corner) == "sampleid":
-        return "samples"
-    # Portals put "sample" in the corner above a column of genes, so names outrank the corner.
-    for lean in (
-        _like_features(across) - _like_features(down),
-        bool(SAMPLE_HEADER.fullmatch(key := column_key(corner)))
-        - bool(FEATURE_HEADER.fullmatch(key)),
-        _mostly(SAMPLE_NAME, down) - _mostly(SAMPLE_NAME, across),
-    ):
-        if lean:
-            return "samples" if lean > 0 else "features"
+    if lean := _lean(column_key(corner), down, across):
+        return "samples" if lean > 0 else "features"
     if samples or features or grid.where.startswith("The "):
         # Nothing matches, which the caller explains; or a DataFrame, whose rows are observations.
         return "samples"
@@ -169,6 +160,16 @@ def _orient(
         f"('{across[0]}') are the samples. Say what the rows are: --rows samples or --rows "
         'features (in a study, rows = "samples").'
     )
+
+
+def _lean(corner: str, down: Sequence[str], across: Sequence[str]) -> int:
+    """Positive if the rows look like samples, negative if like features."""
+    header = bool(SAMPLE_HEADER.fullmatch(corner)) - bool(FEATURE_HEADER.fullmatch(corner))
+    features = _like_features(across) - _like_features(down)
+    samples = _mostly(SAMPLE_NAME, down) - _mostly(SAMPLE_NAME, across)
+    # Xena writes "sample" above a column of genes, and transposing can leave any corner behind.
+    trusted = corner != "sample" and not (features and features == samples)
+    return (header if trusted else 0) or features or header or samples
 
 
 def _like_features(names: Sequence[str]) -> bool:
@@ -181,4 +182,5 @@ def _like_features(names: Sequence[str]) -> bool:
 
 
 def _mostly(pattern: re.Pattern[str], names: Sequence[str]) -> bool:
-    return sum(bool(pattern.fullmatch(name)) for name in names) > 0.8 * len(names)
+    some = names[:: len(names) // 500 + 1]
+    return sum(bool(pattern.fullmatch(name)) for name in some) > 0.8 * len(some)

@@ -85,7 +85,7 @@ def duplicates(values: NDArray[Any]) -> pd.DataFrame:
             r = prints[start : start + _BAND] @ prints[: start + _BAND].T
             r[:, start:] = np.tril(r[:, start:], -1)
             for at in np.flatnonzero(r.max(axis=1) > DUPLICATE_R):
-                found.setdefault(start + at, (int(r[at].argmax()), float(r[at].max()), False))
+                found.setdefault(start + int(at), (int(r[at].argmax()), float(r[at].max()), False))
     rows = [(row, *pair) for row, pair in sorted(found.items())]
     return pd.DataFrame(rows, columns=["row", "earlier", "r", "identical"])
 

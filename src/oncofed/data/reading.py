@@ -53,7 +53,7 @@ def read_matrix(
         raise InputError(f"{where} holds no measurements{dropped}. Check that it is complete.")
     matrix = _without_infinities(matrix)
     if not matrix.scale:
-        matrix = to_log2(matrix, scale or (layout and layout.scale), where)
+        matrix = to_log2(matrix, scale or (layout.scale if layout else None), where)
     matrix = _tidy_features(matrix, features, mapping)
     notes = {what: count for what, count in matrix.notes.items() if count}
     return replace(matrix, notes=notes, layout=layout.name if layout else "matrix")
@@ -105,8 +105,8 @@ def _join(parts: Mapping[str, Matrix], files: list[str]) -> Matrix:
         notes |= {f"{prefix} {what}".strip(): count for what, count in part.notes.items()}
     if partial := len(set().union(*indexes)) - len(shared):
         notes["samples missing from one of the matrices"] = partial
-    scale = "log2" if all(part.scale for part in parts.values()) else None
-    return Matrix(values, list(shared), features, scale, notes)  # type: ignore[arg-type]
+    logged = all(part.scale for part in parts.values())
+    return Matrix(values, list(shared), features, "log2" if logged else None, notes)
 
 
 def _tidy_samples(matrix: Matrix, known: Collection[str], where: str) -> Matrix:

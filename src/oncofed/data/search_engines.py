@@ -96,14 +96,16 @@ def _passing(
     text: dict[str, pd.Categorical], q_values: NDArray[np.float32], layout: Layout
 ) -> tuple[NDArray[np.bool_], dict[str, int]]:
     def rows_where(role: str, test: Any) -> NDArray[np.bool_]:
-        return np.array([bool(test(cell)) for cell in text[role].categories])[text[role].codes]
+        outcomes = np.array([bool(test(cell)) for cell in text[role].categories])
+        return np.asarray(outcomes[text[role].codes])
 
     def is_true(cell: str) -> bool:
         return cell.lower() in TRUE
 
     reasons = [(note, rows_where(note, is_true)) for note in layout.flags if note in text]
     reasons += [(note, rows_where("proteins", mark.search)) for note, mark in MARKED.items()]
-    reasons.append(("rows above a q-value of 0.01 dropped", (q_values > MAX_Q_VALUE).any(axis=1)))
+    doubtful = np.asarray((q_values > MAX_Q_VALUE).any(axis=1))
+    reasons.append(("rows above a q-value of 0.01 dropped", doubtful))
     if "proteotypic" in text:
         reasons.append(("rows of shared precursors dropped", ~rows_where("proteotypic", is_true)))
     keep = np.ones(len(q_values), bool)

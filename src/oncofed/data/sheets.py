@@ -20,17 +20,18 @@ NAMES_SAMPLES = re.compile(r"(sample|run|file|rawfile|experiment|specimen|)(id|n
 def identifier_columns(sheet: pd.DataFrame) -> list[str]:
     """The columns that may name the samples, the likeliest first."""
     names = list(sheet.columns)
+    usual = find_column(names, "sample_id")
     counts_rows = [str(number) for number in range(len(sheet) + 1)]
 
     def could(name: str) -> bool:
         cells = sheet[name].dropna()
         if len(cells) and not name and cells.tolist() in (counts_rows[1:], counts_rows[:-1]):
             return False
-        if NAMES_SAMPLES.fullmatch(column_key(name)) or name == names[0]:
+        if NAMES_SAMPLES.fullmatch(column_key(name)):
             return True
-        return bool(len(cells) and cells.is_unique and not is_number(cells.iloc[0]))
+        words = bool(len(cells) and cells.is_unique and not is_number(cells.iloc[0]))
+        return usual is None and (words or name == names[0])
 
-    usual = find_column(names, "sample_id")
     found = sorted(
         filter(could, names),
         key=lambda name: (name != usual, not NAMES_SAMPLES.fullmatch(column_key(name))),

@@ -24,9 +24,7 @@ def read_table(table: Any, needed: Collection[str] = ()) -> pd.DataFrame:
     `needed` columns match whatever their case and spacing, and come back under that spelling.
     """
     with opened(table, needed, sheet=True) as grid:
-        columns = range(len(grid.names))
-        if grid.index is not None:
-            columns = sorted(columns, key=lambda column: column != grid.index)  # type: ignore[assignment]
+        columns = sorted(range(len(grid.names)), key=lambda column: column != grid.index)
         text = grid.read(columns, [], limits.TEXT_CELLS // max(10, len(columns))).text
     names = [grid.names[column] for column in columns]
     filled = np.zeros(len(text[0]) if text else 0, bool)

@@ -85,9 +85,21 @@ class Source(DrugFiles, Reading):
     """Rehearsal: the cohort that is the first site by itself in every deal."""
 
     def matrix_files(self) -> dict[str, MatrixFile]:
-        """Every matrix with its options; `matrix` is under the empty name."""
+        """Every matrix with its options; `matrix` is under the empty name.
+
+        The site's own options are for `matrix`; without one, they are defaults for the others.
+        """
         if self.matrix is None:
-            return self.matrices
+            return {
+                name: own.model_copy(
+                    update={
+                        key: value
+                        for key, value in self.options().items()
+                        if key not in own.model_fields_set
+                    }
+                )
+                for name, own in self.matrices.items()
+            }
         return {
             "": MatrixFile.model_construct(matrix=self.matrix, **self.options())
         } | self.matrices

@@ -220,6 +220,8 @@ class DelimitedGrid(Grid):
 
 
 def _reader(lines: Sequence[str], separator: str) -> Any:
+    # MaxQuant lists every spectrum of a protein in one cell.
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
     lines = [line.removeprefix("\ufeff") for line in lines]
     return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
 
