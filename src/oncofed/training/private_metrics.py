@@ -45,7 +45,11 @@ def assess_noisy(
             metric: {name: _estimate(values[:, at]) for at, name in enumerate(classes)}
             for metric, values in {"sensitivity": sensitivity, "auroc": auroc}.items()
         },
-        details={"confusion": counts["confusion"].clip(0).round().astype(int).tolist()},
+        details={
+            "confusion": counts["confusion"].clip(0).round().astype(int).tolist(),
+            "roc": {},
+            "micro_roc": None,
+        },
         examples=patients,
         units=patients,
     )

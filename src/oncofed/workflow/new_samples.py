@@ -9,10 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from oncofed.data.cohort import Cohort
+from oncofed.data.loading import sheet_for
 from oncofed.data.matrix import Matrix
 from oncofed.data.names import positions
 from oncofed.data.reading import read_matrices
-from oncofed.data.tables import name_of, read_table
+from oncofed.data.tables import name_of
 from oncofed.errors import InputError
 from oncofed.models.model import Model
 from oncofed.models.preparation import Preparation
@@ -128,13 +129,4 @@ def _covariates(preparation: Preparation, samples: list[str], table: Any) -> pd.
         raise InputError(
             f"The model uses the covariates {', '.join(columns)}. Give a sheet with --samples."
         )
-    sheet = read_table(table, columns)
-    naming = max(sheet.columns, key=lambda column: sheet[column].isin(samples).sum())
-    sheet = sheet[sheet[naming].isin(samples)].set_index(naming, drop=False)
-    for problem, names in {
-        "has no row": [sample for sample in samples if sample not in sheet.index],
-        "has two rows": list(sheet.index[sheet.index.duplicated()]),
-    }.items():
-        if names:
-            raise InputError(f"{name_of(table)} {problem} for sample '{names[0]}'. Give it one.")
-    return sheet.loc[samples, columns]
+    return sheet_for(table, samples, columns)

@@ -26,7 +26,7 @@ def section(results: Results) -> Section | None:
             Table(
                 "privacy-releases",
                 "Everything that left the sites. One patient changes a release by at most 1. "
-                "Training and test patients are different people, so each group has a whole budget.",
+                "Training and test patients are different people, so each have a whole budget.",
                 releases,
             ),
         ],
