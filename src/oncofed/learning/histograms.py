@@ -26,3 +26,14 @@ def quantiles(counts: Numbers, edges: Numbers, shares: Numbers) -> Numbers:
     bounds = np.r_[edges[0], edges, edges[-1]]
     short = (below[at] - wanted) / counts[at].clip(1)
     return np.asarray(bounds[at + 1] - short * (bounds[at + 1] - bounds[at]))
+
+
+def merged_starts(counts: Numbers, floor: int) -> list[int]:
+    """Where runs of neighbouring bins start, such that each run holds at least `floor`."""
+    starts, held, left = [0], 0, counts.sum()
+    for at, count in enumerate(counts):
+        held, left = held + count, left - count
+        if held >= floor and left >= floor:
+            starts.append(at + 1)
+            held = 0
+    return starts

@@ -18,6 +18,7 @@ from oncofed.learning.local import LocalTraining
 from oncofed.models.network import Network
 from oncofed.models.networks.mlp import FIRST_LAYER, Mlp
 from oncofed.models.packing import Packing
+from oncofed.models.products import row_products
 from oncofed.study.recipes import Recipe
 
 
@@ -58,7 +59,7 @@ class RowSpan:
 
         def enter(vector: Tensor, tracers: tuple[int, int]) -> Tensor:
             parts = wide.unpack(vector)
-            first = parts[FIRST_LAYER] @ self.basis
+            first = row_products(parts[FIRST_LAYER], self.basis.T)
             extra = first.new_tensor(tracers).expand(len(first), 2)
             return inner.pack(parts | {FIRST_LAYER: torch.cat([first, extra], dim=1)})
 
@@ -74,7 +75,7 @@ class RowSpan:
         changes = wide.unpack(change)
         for name, part in inner.unpack(rest).items():
             if name == FIRST_LAYER:
-                changes[name].addmm_(part[:, :-2], self.basis.T)
+                changes[name].add_(row_products(part[:, :-2].contiguous(), self.basis))
             else:
                 changes[name].add_(part)
         return change, steps

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from oncofed.models.products import row_products
+
 DropoutAfter = Literal["each", "last"]
 
 
@@ -16,6 +18,12 @@ class Dense(nn.Linear):
 
     def reset_parameters(self) -> None:
         pass
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training or torch.is_autocast_enabled(x.device.type):
+            return super().forward(x)
+        products = row_products(x, self.weight)
+        return products if self.bias is None else products + self.bias
 
     def initialise(self, deviation: float | None = None) -> None:
         if deviation is None:

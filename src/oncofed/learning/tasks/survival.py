@@ -50,6 +50,11 @@ class Survival(Task):
         """The length of a coarse interval, in the sheet's unit."""
         return float(self.outcome.notes["interval"])
 
+    @property
+    def usual_time(self) -> float:
+        """Roughly the mean time to an event."""
+        return self.interval * _INTERVALS_TO_MEAN_EVENT
+
     def survey(self, cohort: Cohort, study: Study, step: int) -> Arrays:
         """Events are counted first, so that a sum of times never stands for only a few."""
         times, events = _follow_up(cohort, study).T
@@ -80,7 +85,7 @@ class Survival(Task):
         return sample_examples(cohort, study, prepare, cohort.test == test, targets)
 
     def _check_unit(self, event_times: NDArray[Any], study: Study) -> None:
-        usual = self.interval * _INTERVALS_TO_MEAN_EVENT
+        usual = self.usual_time
         if (
             len(event_times) >= 10
             and not 1 / _OTHER_UNIT < event_times.mean() / usual < _OTHER_UNIT
@@ -149,8 +154,10 @@ class Survival(Task):
     def answers(
         self, model: Model, cohort: Cohort, prepared: Tensor, compounds: Mapping[str, Any]
     ) -> pd.DataFrame:
-        risk = array(model.network.outputs(Inputs(prepared)))[:, 0]
-        return pd.DataFrame({"sample_id": cohort.sheet.index, "prediction": risk})
+        outputs = model.network.outputs(Inputs(prepared))
+        columns = {"sample_id": cohort.sheet.index, "prediction": array(outputs)[:, 0]}
+        caveats = model.trust.columns(prepared, outputs, []) if model.trust else {}
+        return pd.DataFrame(columns | caveats)
 
 
 def _follow_up(cohort: Cohort, study: Study) -> NDArray[np.float64]:

@@ -1,0 +1,72 @@
+"""Set, on validation samples, what a trained model needs to know when not to answer."""
+
+import numpy as np
+
+from oncofed.learning.histograms import quantiles, signed_edges
+from oncofed.models.model import Model
+from oncofed.models.trust import RISK_GROUPS, Trust
+from oncofed.records import Array
+from oncofed.site.operations.calibration import Calibrate
+from oncofed.site.operations.survival import CountRisks
+from oncofed.training.consortium import Consortium, Fit
+from oncofed.training.familiarity import fit_familiarity
+
+COVERAGE = 0.95
+_SCALES = 2 ** (np.arange(-20, 17) / 4)
+_EDGES = 1 / (1 + np.exp(-np.linspace(-16, 8, 241)))
+_CLEAR_GAIN = 1.92  # in log likelihood: a likelihood-ratio test at 5%
+_MOST_HELD_OUT = 0.4
+
+
+def fit_trust(consortium: Consortium, fit: Fit, model: Model) -> Model:
+    """The model with its temperature, prediction sets or risk groups, and rule for abstaining."""
+    federation, study = consortium.federation, consortium.study
+    trust, classes, scale = Trust(), [""], None
+    if study.task == "classification":
+        classes = model.outcome.names["classes"]
+        if fit.validation:
+            federation.tell(fit.validation)
+            sums = federation.sum(Calibrate(scales=_SCALES, edges=_EDGES))
+            best = _best_scale(sums["loss"])
+            scale = float(_SCALES[best])
+            model = model.replace(network=model.network.replace(scale=scale))
+            trust = Trust(set_threshold=conformal_threshold(sums["histograms"][best], _EDGES))
+    elif study.task == "survival":
+        trust = Trust(risk_cuts=_risk_cuts(consortium, fit))
+    if model.preparation.features and study.hold_out == "samples":
+        familiarity = fit_familiarity(consortium, classes, _shares(fit), scale)
+        trust = trust.replace(familiarity=familiarity)
+    return model.replace(trust=trust)
+
+
+def _shares(fit: Fit) -> Array:
+    """What may be held out for the abstention threshold: nothing, or the first folds."""
+    if fit.validation is None:
+        return np.linspace(0, _MOST_HELD_OUT, 5)
+    ends = np.unique(np.r_[0, fit.validation.trainees[0].folds[:, 1]])
+    return ends[: max(2, (ends <= _MOST_HELD_OUT + 1e-9).sum())]
+
+
+def _risk_cuts(consortium: Consortium, fit: Fit) -> list[float]:
+    """Equal groups of validation samples, whose risks are less spread than fitted ones."""
+    request = CountRisks(edges=signed_edges(2001), network=None if fit.validation else fit.network)
+    if fit.validation:
+        consortium.federation.tell(fit.validation)
+    histogram = consortium.federation.sum(request)["histogram"]
+    shares = np.arange(1, len(RISK_GROUPS)) / len(RISK_GROUPS)
+    return [float(cut) for cut in quantiles(histogram, request.edges, shares)]
+
+
+def _best_scale(losses: Array) -> int:
+    """The position of the best scale, or of 1 unless another is clearly better."""
+    unchanged = int(_SCALES.searchsorted(1))
+    if losses[unchanged] - losses.min() < _CLEAR_GAIN:
+        return unchanged
+    # The least confident of near ties: samples that are all classified right ask for certainty.
+    return int(np.argmax(losses <= losses.min() + 0.5))
+
+
+def conformal_threshold(histogram: Array, edges: Array) -> float:
+    """Split conformal prediction (Sadinle et al. 2019), rounded down to the edge of a bin."""
+    rank = int((histogram.sum() + 1) * (1 - COVERAGE) + 1e-9)
+    return float(np.r_[0, edges][histogram.cumsum().searchsorted(rank)])
