@@ -7,7 +7,7 @@ from support import study_of, tables
 from oncofed.errors import Interrupted
 from oncofed.federation.flare.federation import Deployed
 from oncofed.federation.journal import Journal
-from oncofed.site.deployment import Session
+from oncofed.site.deployment import Conversation
 from oncofed.study.loading import load_study
 from oncofed.workflow.dress_rehearsal import StandIn, found_consortium
 from oncofed.workflow.sites import load_rehearsal
@@ -59,12 +59,14 @@ class Offline:
 
     def connect(self, journal=False):
         """As after a restart of every process."""
-        self.sessions = {name: Session(one.deployment()) for name, one in self.members.items()}
+        self.conversations = {
+            name: Conversation(one.deployment()) for name, one in self.members.items()
+        }
         return Deployed(self.proposal, self, Journal(self.folder / "journal") if journal else None)
 
     def broadcast(self, message):
-        for site, session in self.sessions.items():
-            reply = self.alter(site, session(message))
+        for site, conversation in self.conversations.items():
+            reply = self.alter(site, conversation(message))
             if self.cut(message, site):
                 raise Interrupted(site)
             self.received.append((message, site, reply))

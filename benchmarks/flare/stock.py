@@ -121,8 +121,8 @@ def _write_job(job: Path, out: Path, period: float | None) -> None:
 if __name__ == "__main__":
     from nvflare.fuel.flare_api.flare_api import new_secure_session
 
-    session = new_secure_session(ADMIN, ".", timeout=60)
-    while len(session.get_connected_client_list()) < SITES:
+    admin = new_secure_session(ADMIN, ".", timeout=60)
+    while len(admin.get_connected_client_list()) < SITES:
         time.sleep(0.5)
-    session.monitor_job(session.submit_job(sys.argv[1]), poll_interval=3)
-    session.close()
+    admin.monitor_job(admin.submit_job(sys.argv[1]), poll_interval=3)
+    admin.close()

@@ -13,7 +13,7 @@ from oncofed.federation.flare import federation as deployed
 from oncofed.federation.in_process import InProcess
 from oncofed.models.model import Outcome
 from oncofed.site.answer import Answer
-from oncofed.site.deployment import Session
+from oncofed.site.deployment import Conversation
 from oncofed.site.operations.outcome import Names, Survey
 from oncofed.site.request import Release, pack_request, unpack_request
 from oncofed.training.conduct import conduct
@@ -33,7 +33,7 @@ def offline(tmp_path):
 
 
 def refusal(offline, message):
-    return Answer.unpack(offline.sessions[FIRST](message)).refusal
+    return Answer.unpack(offline.conversations[FIRST](message)).refusal
 
 
 def events(offline, site=FIRST):
@@ -111,9 +111,9 @@ def test_counts_outlive_a_restart(offline):
 def test_a_number_is_used_in_sequence_and_for_one_request(offline):
     offline.connect()
     assert "out of sequence" in refusal(offline, pack_request(2, survey()))
-    first = offline.sessions[FIRST](pack_request(1, survey()))
+    first = offline.conversations[FIRST](pack_request(1, survey()))
     assert "not the one that was answered" in refusal(offline, pack_request(1, survey("type 2")))
-    assert offline.sessions[FIRST](pack_request(1, survey())) == first
+    assert offline.conversations[FIRST](pack_request(1, survey())) == first
     assert [one["event"] for one in events(offline)[1:]] == [
         *("refused", "answered", "refused", "repeated")
     ]
@@ -121,9 +121,9 @@ def test_a_number_is_used_in_sequence_and_for_one_request(offline):
 
 def test_two_values_never_leave_under_one_mask(offline, monkeypatch):
     offline.connect()
-    first = offline.sessions[FIRST](pack_request(1, survey()))
+    first = offline.conversations[FIRST](pack_request(1, survey()))
     monkeypatch.setattr(Survey, "perform", lambda *_: {"patients": np.array([1, 2])})
-    assert offline.sessions[FIRST](pack_request(1, survey())) == first
+    assert offline.conversations[FIRST](pack_request(1, survey())) == first
     shutil.rmtree(next((offline.members[FIRST].folder / "studies").glob("*/state")))
     assert "can no longer be repeated" in refusal(offline, pack_request(1, survey()))
 
@@ -194,7 +194,7 @@ def test_withdrawal_stops_a_running_study(offline):
 
 
 def test_nothing_is_answered_before_a_study_is_named(offline):
-    reply = Session(offline.members[FIRST].deployment())(pack_request(1, Names()))
+    reply = Conversation(offline.members[FIRST].deployment())(pack_request(1, Names()))
     assert "first message" in Answer.unpack(reply).refusal
 
 

@@ -32,7 +32,9 @@ class InProcess(Federation):
         for number, (name, cohort) in enumerate(cohorts.items()):
             memory = Memory(folder / f"site-{number}" if folder else None)
             with _naming(name):
-                self._sites[name] = Site(name, cohort, study, gate(study), memory)
+                self._sites[name] = Site(
+                    name, cohort, study, gate(study, sites=len(cohorts)), memory
+                )
 
     def exchange(self, number: int, request: Request) -> Iterator[tuple[str, Answer]]:
         for name, site in self._sites.items():

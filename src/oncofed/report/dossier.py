@@ -21,6 +21,7 @@ from oncofed.report.page import (
     Verdict,
 )
 from oncofed.report.wording import capital, listed
+from oncofed.site.noise import Spending
 from oncofed.site.proposal import Proposal
 from oncofed.site.request import Release
 from oncofed.study.privacy import Policy
@@ -49,6 +50,10 @@ class Dossier:
     """The names that would be disclosed, by kind."""
     earlier: dict[str, list[str]]
     """Studies that the site has answered, each with the sites in only one of it and this."""
+    spending: Spending | None
+    """With this study, if it is under differential privacy."""
+    without_noise: list[str]
+    """Studies that the site has answered without differential privacy."""
 
     def write(self, path: Path) -> None:
         proposal = self.proposal
@@ -87,6 +92,14 @@ class Dossier:
                 "left with the other's."
                 if len(proposal.trainers) == 2
                 else "Every sum over training samples is one site's answer, in effect unmasked.",
+            )
+        if study.privacy:
+            yield Paragraph(f"With this study the site would have spent {self.spending}.")
+        if study.privacy and self.without_noise:
+            yield Verdict(
+                "caution",
+                "This site has answered studies without noise, which no budget covers.",
+                f"They are {listed([digest[:12] for digest in self.without_noise])}.",
             )
         for digest, differing in self.earlier.items():
             if differing:
@@ -160,6 +173,9 @@ class Dossier:
 
     def _one_contributor(self) -> Iterator[Block]:
         study = self.proposal.study
+        if study.privacy:
+            yield Paragraph("Every site adds noise to every sum, so none has one contributor.")
+            return
         yield Paragraph(
             "Masks cannot hide a total to which only one site adds. For a platform, feature, "
             "class or drug that no other site has, its part of every masked sum above is a "

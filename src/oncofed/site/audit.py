@@ -21,6 +21,7 @@ from pydantic import ValidationError
 from oncofed.errors import InputError
 from oncofed.files import write_bytes
 from oncofed.records import Record
+from oncofed.study.differential_privacy import Budget
 
 Kind = Literal["approved", "withdrawn", "answered", "repeated", "refused", "finished"]
 
@@ -40,6 +41,9 @@ class Event(Record):
     size: int | None = None
     data: str | None = None
     """With an approval: the hash of the data that it is for."""
+    epsilon: float | None = None
+    delta: float | None = None
+    """With an approval: what the study spends, if it is under differential privacy."""
     reason: str | None = None
     previous: str
 
@@ -49,6 +53,7 @@ class History:
     """What the log says of one study."""
 
     data: str | None = None
+    budget: Budget | None = None
     withdrawn: bool = False
     finished: bool = False
     answered: dict[int, Event] = field(default_factory=dict)
@@ -63,6 +68,8 @@ class History:
 
     def take(self, event: Event) -> None:
         self.data = event.data or self.data
+        if event.epsilon and event.delta:
+            self.budget = Budget(epsilon=event.epsilon, delta=event.delta)
         self.withdrawn |= event.event == "withdrawn"
         self.finished |= event.event == "finished"
         self.refusals += event.event == "refused"
@@ -89,6 +96,16 @@ class AuditLog:
     def history(self, study: str) -> History:
         with self._up_to_date():
             return self.studies[study]
+
+    def budgets(self, but: str | None = None) -> list[Budget]:
+        """What the studies, `but` for one, have spent or may still spend. Approval sets a study's
+        whole budget aside; only withdrawing before the first answer gives it back."""
+        with self._up_to_date():
+            return [
+                one.budget
+                for study, one in self.studies.items()
+                if one.budget and study != but and (one.answered or not one.withdrawn)
+            ]
 
     def record(self, event: Kind, study: str, **details: Any) -> None:
         """Returns once the event is on disk."""

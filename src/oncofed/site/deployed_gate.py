@@ -23,7 +23,8 @@ class DeployedGate(Gate):
     def __init__(
         self, proposal: Proposal, policy: Policy, mask_key: str, log: AuditLog, folder: Path
     ) -> None:
-        super().__init__(proposal.study, proposal.study.policy.tightened(policy))
+        study = proposal.study
+        super().__init__(study, study.policy.tightened(policy), len(proposal.participants))
         self._digest, self._log, self._folder = proposal.digest, log, folder
         keys = [one.mask_key for one in proposal.participants]
         self._masks = Masks(mask_key, keys, proposal.digest)
@@ -47,12 +48,15 @@ class DeployedGate(Gate):
         stays = request.release == Release.STAYS
         packed = self._stored(earlier) if earlier and not stays else None
         if packed is None:
+            if earlier and not stays and self.study.privacy:
+                # A second draw of the noise would spend budget that nobody has counted.
+                raise _unrepeatable(number)
             packed = answer(number, request).pack()
         if len(packed) > LARGEST:
             raise Refusal("The answer is over 1 GiB. Choose fewer features or a smaller model.")
         sent = hashlib.sha256(packed).hexdigest()
         if earlier is not None and earlier.answer != sent:
-            raise Refusal(f"The answer to request {number} can no longer be repeated.")
+            raise _unrepeatable(number)
         if earlier is None and not stays:
             self._store(number, packed)
 
@@ -95,6 +99,13 @@ class DeployedGate(Gate):
     def _slot(self, number: int) -> Path:
         self._folder.mkdir(parents=True, exist_ok=True)
         return self._folder / f"answer-{number % _STORED}"
+
+
+def _unrepeatable(number: int) -> Refusal:
+    return Refusal(
+        f"The answer to request {number} can no longer be repeated. Restore the study's folder "
+        "at the coordinator, or propose the study again."
+    )
 
 
 def approved(log: AuditLog, study: str) -> History:

@@ -1,19 +1,15 @@
 """A site in a real consortium: what its steward decides, and what it does with each message.
 
-A session opens with the hash of a proposal, goes on with packed requests, and may close with
+A conversation opens with the hash of a proposal, goes on with packed requests, and may close with
 `FINISH`. Every reply is a packed `Answer`.
 """
 
-import hashlib
 import logging
 import re
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-
-import numpy as np
-import pandas as pd
 
 from oncofed.data.cohort import Cohort
 from oncofed.errors import InputError, OncofedError, Refusal
@@ -22,9 +18,11 @@ from oncofed.site.audit import AuditLog
 from oncofed.site.deployed_gate import DeployedGate, approved
 from oncofed.site.masks import public_half
 from oncofed.site.memory import Memory
+from oncofed.site.noise import Spending, check_budget, spent
 from oncofed.site.proposal import Participant, Proposal, study_folder
 from oncofed.site.site import Site
 from oncofed.site.workspace import Workspace
+from oncofed.study.differential_privacy import Budget
 from oncofed.study.privacy import Policy
 from oncofed.study.schema import Study
 
@@ -39,6 +37,8 @@ class Deployment:
     folder: Path
     mask_key: str
     policy: Policy
+    budget: Budget | None
+    """The most that all the site's studies together may spend."""
     load: Callable[[Study], Cohort]
     finish: Callable[[Workspace, Path], None]
     """Writes the site's own results into the given folder."""
@@ -48,10 +48,12 @@ class Deployment:
         self.log = AuditLog(self.folder / "audit.jsonl")
 
     def set_up(self, proposal: Proposal) -> tuple[Site, DeployedGate]:
-        """Raises unless this site, with its data and policy, could take part."""
+        """Raises unless this site, with its data, policy and budget, could take part."""
         me = Participant(name=self.name, mask_key=public_half(self.mask_key))
         if me not in proposal.participants:
             raise Refusal(f"The proposal does not list '{self.name}' with this site's own key.")
+        if self.budget:
+            check_budget(self.budget, self.log.budgets(but=proposal.digest), proposal.study.privacy)
         state = study_folder(self.folder, proposal.digest) / "state"
         gate = DeployedGate(proposal, self.policy, self.mask_key, self.log, state)
         return Site(self.name, self.load(proposal.study), proposal.study, gate, Memory(state)), gate
@@ -64,7 +66,7 @@ class Deployment:
                 "Fewer than three sites train in this study, so masks cannot hide this site's "
                 "answers from the other participants. To consent to that, add --few-sites."
             )
-        data = fingerprint(self.set_up(proposal)[0].workspace.cohort)
+        data = self.set_up(proposal)[0].workspace.cohort.fingerprint()
         history = self.log.history(proposal.digest)
         if history.withdrawn or (history.answered and history.data != data):
             raise Refusal(
@@ -72,12 +74,24 @@ class Deployment:
                 "Ask the coordinator for a new proposal."
             )
         proposal.write(study_folder(self.folder, proposal.digest) / "proposal.json")
-        self.log.record("approved", proposal.digest, data=data)
+        privacy = proposal.study.privacy
+        spends = {"epsilon": privacy.epsilon, "delta": privacy.delta} if privacy else {}
+        self.log.record("approved", proposal.digest, data=data, **spends)
 
     def withdraw(self, study: str) -> None:
         approved(self.log, study)
         self.log.record("withdrawn", study)
         shutil.rmtree(study_folder(self.folder, study) / "state", ignore_errors=True)
+
+    def spent(self, proposal: Proposal | None = None) -> Spending | None:
+        """What the approved studies spend together, with this one if it is given."""
+        budgets = self.log.budgets(but=proposal.digest if proposal else None)
+        if proposal and proposal.study.privacy:
+            budgets.append(proposal.study.privacy)
+        if not budgets and not self.budget:
+            return None
+        delta = (self.budget or budgets[-1]).delta
+        return Spending(spent(budgets, delta), delta, self.budget.epsilon if self.budget else None)
 
     def proposal(self, study: str) -> Proposal:
         proposal = Proposal.read(study_folder(self.folder, study) / "proposal.json")
@@ -91,7 +105,7 @@ class Deployment:
         return Answer(refusal=reason).pack()
 
 
-class Session:
+class Conversation:
     """One FLARE job's messages. Each job starts from a fresh workspace."""
 
     def __init__(self, deployment: Deployment) -> None:
@@ -124,7 +138,7 @@ class Session:
         self._study = message.decode()
         history = approved(self._deployment.log, self._study)
         site, gate = self._deployment.set_up(self._deployment.proposal(self._study))
-        if fingerprint(site.workspace.cohort) != history.data:
+        if site.workspace.cohort.fingerprint() != history.data:
             raise Refusal(
                 "The site's data have changed since its steward approved the study. Restore "
                 "them, or approve again; a study that has begun needs a new proposal."
@@ -144,15 +158,3 @@ class Session:
         deployment.finish(workspace, folder)
         deployment.log.record("finished", self._study)
         logger.info("Study %s is finished. See %s.", self._study[:12], folder)
-
-
-def fingerprint(cohort: Cohort) -> str:
-    digest = hashlib.sha256(np.ascontiguousarray(cohort.values).data)
-    rows = pd.DataFrame(
-        {"patient": cohort.patients, "platform": cohort.platforms, "test": cohort.test}
-    )
-    features = pd.Series(cohort.features, dtype=object)
-    for table in features, rows, cohort.sheet, cohort.responses, cohort.compounds:
-        if table is not None:
-            digest.update(pd.util.hash_pandas_object(table).to_numpy().tobytes())
-    return digest.hexdigest()

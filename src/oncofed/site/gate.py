@@ -5,16 +5,18 @@ from typing import Any
 
 from oncofed.errors import Refusal
 from oncofed.site.answer import Answer, encode, is_finite
+from oncofed.site.noise import site_deviation, with_noise
 from oncofed.site.request import Release, Request
 from oncofed.study.privacy import Policy
 from oncofed.study.schema import Study
 
 
 class Gate:
-    """A rehearsal's gate: the policy, the study's allowances and the encoding."""
+    """A rehearsal's gate: the policy, the study's allowances, the noise and the encoding."""
 
-    def __init__(self, study: Study, policy: Policy | None = None) -> None:
-        self.study = study
+    def __init__(self, study: Study, policy: Policy | None = None, sites: int = 1) -> None:
+        """`sites` is how many add their noise to each sum."""
+        self.study, self.sites = study, sites
         self.policy = policy or study.policy
         self.counts: Counter[type[Request]] = Counter()
         self.patients = 0
@@ -37,6 +39,9 @@ class Gate:
         if request.release == Release.STAYS or result is None:
             return Answer()
         if request.release == Release.SUM:
+            if budget := self.study.privacy:
+                deviation = site_deviation(budget, request.share(self.study), self.sites)
+                result = with_noise(result, deviation)
             return encode(result)
         if not is_finite(result):
             raise Refusal(f"The disclosure {type(request).__name__} is not finite.")

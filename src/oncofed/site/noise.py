@@ -7,6 +7,7 @@ A patient trains or is tested, never both, so each side has the whole budget.
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -20,6 +21,19 @@ from oncofed.records import Arrays
 from oncofed.study.differential_privacy import Budget
 
 _GRID = 2.0**-12
+
+
+@dataclass(frozen=True)
+class Spending:
+    """What a site's studies spend together, and the epsilon that its budget allows."""
+
+    epsilon: float
+    delta: float
+    limit: float | None
+
+    def __str__(self) -> str:
+        limit = f"its budget is {self.limit:g}" if self.limit else "it has set no budget"
+        return f"epsilon {self.epsilon:.2f} at delta {self.delta:g}; {limit}"
 
 
 @cache
@@ -61,7 +75,8 @@ def check_budget(limit: Budget, earlier: Iterable[Budget], study: Budget | None)
     if study is None:
         raise Refusal("This site has a privacy budget, and so joins only studies with [privacy].")
     if (total := spent([*earlier, study], limit.delta)) > limit.epsilon * (1 + 1e-6):
+        spending = Spending(total, limit.delta, limit.epsilon)
         raise Refusal(
-            f"With this study the site would have spent an epsilon of {total:.2f}; its budget is "
-            f"{limit.epsilon:g}."
+            f"With this study the site would have spent {spending}. Lower privacy.epsilon, or "
+            "withdraw from an approved study that has not begun."
         )

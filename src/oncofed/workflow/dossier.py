@@ -40,11 +40,11 @@ def write_dossier(deployment: Deployment, proposal: Proposal) -> Path:
         content |= dict.fromkeys(answer.disclosed or {}, ())
         description = operations()[name].description()
         messages.append(MessageKind(name, rule.release, description, rule.most, size, content))
-    earlier = [
-        deployment.proposal(digest)
+    earlier = {
+        digest: history
         for digest, history in deployment.log.studies.items()
         if history.answered and digest != proposal.digest
-    ]
+    }
     dossier = Dossier(
         site=site.name,
         proposal=proposal,
@@ -52,7 +52,12 @@ def write_dossier(deployment: Deployment, proposal: Proposal) -> Path:
         policy=site.policy,
         messages=messages,
         names=names,
-        earlier={one.digest: sorted(set(one.names) ^ set(proposal.names)) for one in earlier},
+        earlier={
+            digest: sorted(set(deployment.proposal(digest).names) ^ set(proposal.names))
+            for digest in earlier
+        },
+        spending=deployment.spent(proposal),
+        without_noise=[digest for digest, history in earlier.items() if not history.budget],
     )
     dossier.write(folder / "dossier.html")
     return folder / "dossier.html"
@@ -83,6 +88,8 @@ def _dry_run(cohort: Cohort, study: Study) -> dict[str, tuple[int, Answer]]:
     # Sizes do not depend on how long the training lasts.
     brief = {"rounds": 1, "epochs": 1}
     changes = {
+        # Nor on the noise, which would drown one site.
+        "privacy": study.privacy and study.privacy.model_copy(update={"epsilon": 1e4}),
         "training": study.training.model_copy(update=brief),
         "grid": {key: values for key, values in study.grid.items() if key not in brief},
     }
@@ -98,7 +105,7 @@ def _trainable(cohort: Cohort, study: Study) -> Cohort:
     coin = keys_of(cohort.patients) % 4
     if cohort.test.all():
         cohort = replace(cohort, test=coin == 0)
-    if study.label:
+    if study.label and not study.privacy:
         labels = cohort.sheet[study.label]
         patients = labels[~cohort.test].value_counts()
         if (patients >= 2 * study.min_class_size).sum() < 2:

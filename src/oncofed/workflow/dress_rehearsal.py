@@ -112,7 +112,7 @@ def site_process(folder: Path, cohort: Cohort, sites: int) -> Iterator["subproce
             stdin=subprocess.PIPE,
             pass_fds=[data.fileno()],
             env={"OMP_NUM_THREADS": threads, **os.environ, "TMPDIR": scratch},
-            start_new_session=True,
+            process_group=0,
         ) as process:
             yield process
 

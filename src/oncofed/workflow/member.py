@@ -16,10 +16,12 @@ from oncofed.federation.flare import certificates, outpost, settings
 from oncofed.files import write_bytes
 from oncofed.site import masks
 from oncofed.site.audit import AuditLog
-from oncofed.site.deployment import Deployment, Session
+from oncofed.site.deployment import Conversation, Deployment
 from oncofed.site.documents import Document, sole_user
+from oncofed.site.noise import Spending
 from oncofed.site.proposal import Participant, Proposal
 from oncofed.site.workspace import Workspace
+from oncofed.study.differential_privacy import Budget
 from oncofed.study.loading import read_toml, validate
 from oncofed.study.privacy import Policy
 from oncofed.study.schema import Study
@@ -44,6 +46,11 @@ _SITE_FILE = """\
 [policy]
 min_patients = 10
 min_count = 5
+
+# With a budget the site joins only studies under differential privacy, up to this total.
+# [budget]
+# epsilon = 6
+# delta = 1e-5
 """
 
 
@@ -53,6 +60,7 @@ class SiteFile(Section):
     """An HTTPS proxy, as http://HOST:PORT. Without it, HTTPS_PROXY and NO_PROXY apply."""
     data: Source = Source()
     policy: Policy = Policy()
+    budget: Budget | None = None
 
 
 class Keys(Document):
@@ -132,6 +140,10 @@ class Member:
         """The audit log, verified."""
         return AuditLog(self.folder / "audit.jsonl")
 
+    def spent(self) -> Spending | None:
+        """The privacy budget that the approved studies spend together, if there is any."""
+        return self.deployment().spent()
+
     def start(self) -> None:
         """Connect to the coordinator and answer approved studies, until interrupted."""
         extras.require("nvflare", "flare")
@@ -147,7 +159,7 @@ class Member:
                 identity,
                 self.proxy(kit.address),
                 # Afresh for each job, so that a tightened policy needs no restart.
-                lambda: Session(self.deployment()),
+                lambda: Conversation(self.deployment()),
                 lambda: first.refuse("", "The server sent a job with code or settings."),
             )
 
@@ -180,9 +192,9 @@ class Member:
         return validate(SiteFile, read_toml(path), str(path), self.folder)
 
     def deployment(self) -> Deployment:
-        policy = self._settings().policy
+        own, key = self._settings(), self._keys.mask_key
         return Deployment(
-            self.name, self.folder, self._keys.mask_key, policy, self.load, self.finish
+            self.name, self.folder, key, own.policy, own.budget, self.load, self.finish
         )
 
     def _checked_kit(self, path: Path) -> Kit:

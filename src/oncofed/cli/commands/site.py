@@ -81,11 +81,15 @@ def withdraw(
 
 @group.command()
 def audit(folder: Folder) -> None:
-    """Verify the audit log, and sum up what each study took."""
-    log = oncofed.Member(folder).audit()
+    """Verify the audit log, and sum up what each study took and the privacy budget spent."""
+    member = oncofed.Member(folder)
+    log = member.audit()
     for digest, study in log.studies.items():
         typer.echo(
             f"{digest[:12] or 'no study':<12}  {study.state:<12}  {len(study.answered):,} requests "
             f"answered, {study.refusals:,} refused, {study.bytes_sent:,} bytes sent"
+            + (f", at epsilon {study.budget.epsilon:g}" if study.budget else "")
         )
+    if spending := member.spent():
+        typer.echo(f"In private studies the site has spent or set aside {spending}.")
     typer.echo(f"{log.path} is intact: {log.length:,} entries, the last with the hash {log.head}")

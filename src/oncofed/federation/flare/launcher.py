@@ -46,7 +46,7 @@ def launch(
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
-            start_new_session=True,
+            process_group=0,
         ) as process,
     ):
         yield process

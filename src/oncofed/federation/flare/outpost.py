@@ -25,12 +25,12 @@ def serve(
     address: str,
     identity: str,
     proxy: str | None,
-    new_session: Callable[[], Handler],
+    new_handler: Callable[[], Handler],
     on_foreign_job: Callable[[], object],
 ) -> None:
-    """Runs until interrupted. Each FLARE job gets a session, and messages are served in turn."""
+    """Runs until interrupted. Each FLARE job gets a handler, and messages are served in turn."""
     arguments = settings.arguments("client", f"uid={identity}", "heart_beat_interval=2")
-    sessions: dict[Pipe, Handler] = {}
+    handlers: dict[Pipe, Handler] = {}
 
     def serve_one(job: Pipe) -> None:
         try:
@@ -38,10 +38,10 @@ def serve(
             if message == settings.FOREIGN_JOB:
                 on_foreign_job()
             else:
-                job.send(sessions[job](message))
+                job.send(handlers[job](message))
         except OSError:
             job.close()
-            del sessions[job]
+            del handlers[job]
 
     reuse_memory()
     with listen() as door:
@@ -51,11 +51,11 @@ def serve(
             _wait_for_coordinator(workspace, address, proxy)
             with launcher.launch(launcher.CLIENT, arguments, workspace, **environment) as client:
                 while client.poll() is None:
-                    for ready in select([door, *sessions], [], [], 1)[0]:
+                    for ready in select([door, *handlers], [], [], 1)[0]:
                         if isinstance(ready, Pipe):
                             serve_one(ready)
                         else:
-                            sessions[Pipe(door.accept()[0])] = new_session()
+                            handlers[Pipe(door.accept()[0])] = new_handler()
             logger.info("FLARE's client stopped (see %s); starting it again.", workspace)
             time.sleep(1)
 
