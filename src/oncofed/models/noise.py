@@ -20,8 +20,11 @@ class Noise:
     """One key an example, already mixed with the seed and the round."""
 
     def dropout(self, values: Tensor, rate: float, layer: int) -> Tensor:
-        """`values` ends in (examples, width)."""
-        return values * self._windows(values.shape[-1], rate, 2 * layer) if rate else values
+        """`values` is examples x width, or examples x members x width: members share the draw."""
+        if not rate:
+            return values
+        factors = self._windows(values.shape[-1], rate, 2 * layer)
+        return values * (factors[:, None] if values.dim() == 3 else factors)
 
     def jitter(self, values: Tensor, deviation: float, layer: int) -> Tensor:
         if not deviation:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from oncofed import __version__
+from oncofed.allocator import reuse_memory
 from oncofed.data.cohort import Cohort, pool
 from oncofed.federation.in_process import InProcess
 from oncofed.models.model import Model
@@ -46,6 +47,7 @@ def run(
     then goes on from its last round.
     """
     study = load_study(study, overrides)
+    reuse_memory()
     if out is None:
         return _repeat(study, baselines, engine, None)
     check_destination(Path(out), overwrite)

@@ -50,21 +50,18 @@ class Shallow(nn.Module):
         x = inputs.samples
         if noise:
             x = noise.jitter(noise.dropout(x, self.input_dropout, 0), self.input_noise, 0)
-        outputs = self.bias.expand(-1, len(x), -1)
+        # Until the end, members lie side by side in the columns, so that nothing large is copied.
+        outputs = self.bias.flatten().expand(len(x), -1)
         if self.linear is not None:
-            outputs = outputs + _each_member(x, self.linear)
+            outputs = outputs + row_products(x, self.linear.flatten(0, 1))
         if self.hidden is not None and self.hidden_bias is not None and self.head is not None:
             # A smooth activation: at ReLU's kink, rounding would make partitions drift apart.
-            units = functional.gelu(_each_member(x, self.hidden) + self.hidden_bias)
+            units = row_products(x, self.hidden.flatten(0, 1), self.hidden_bias.flatten())
+            units = functional.gelu(units).unflatten(1, (len(self.bias), -1))
             if noise:
                 units = noise.dropout(units, self.dropout, 1)
-            outputs = outputs + units @ self.head.mT
-        return outputs
-
-
-def _each_member(x: Tensor, weights: Tensor) -> Tensor:
-    """One product for all members."""
-    return row_products(x, weights.flatten(0, 1)).view(len(x), *weights.shape[:2]).transpose(0, 1)
+            outputs = outputs + row_products(units.flatten(1), torch.block_diag(*self.head))
+        return outputs.unflatten(1, (len(self.bias), -1)).transpose(0, 1)
 
 
 NETWORK = Shallow
