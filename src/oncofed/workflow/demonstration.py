@@ -5,6 +5,7 @@ from pathlib import Path
 
 from oncofed.data import synthetic
 from oncofed.data.writing import write_table
+from oncofed.errors import InputError
 from oncofed.files import write_bytes
 from oncofed.workflow.output import check_destination
 from oncofed.workflow.running import Run, run
@@ -37,6 +38,8 @@ def demo(out: str | PathLike[str] = "oncofed-demo", *, overwrite: bool = False) 
     """Write `study.toml` and its inputs into `out`, beside the results of running it."""
     out = Path(out)
     check_destination(out, overwrite)
+    if (example := out / "study.toml").exists() and example.read_bytes() != _STUDY.encode():
+        raise InputError(f"{example} has been edited. Move it, or choose another folder.")
     matrix, sheet = synthetic.consortium()
     inputs = out.resolve().with_name(f".{out.resolve().name}.inputs")
     write_table(matrix.reset_index(), inputs / "proteomes.parquet")
