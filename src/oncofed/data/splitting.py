@@ -137,7 +137,7 @@ def _deal_cohorts(cohort: Cohort, source: Source, count: int, seed: int) -> NDAr
         )
     place = np.zeros(len(names), int)
     place[~fixed] = first + _deal_units(keys_of(names)[~fixed], count - first, seed)
-    return place[which]
+    return np.asarray(place[which])
 
 
 def _groups(cohort: Cohort, source: Source, column: str) -> tuple[list[str], NDArray[Any]]:
