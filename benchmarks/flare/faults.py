@@ -1,4 +1,4 @@
-"""The scenario of `deployment_faults`. This process's namespace, a new one, is the coordinator's."""
+"""The scenario of `deployment_faults`. This process's new namespace is the coordinator's."""
 
 import json
 import re

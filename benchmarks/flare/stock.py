@@ -20,6 +20,8 @@ from oncofed.federation.flare import launcher
 
 HERE, ADMIN = "benchmarks.flare.stock", "admin@example.org"
 NAMES = [f"site-{number}" for number in range(SITES)]
+PERIODS = {"defaults": None, "polling at 0.05 s": 0.05}
+ROOT = str(Path(__file__).resolve().parents[2])
 
 
 class Averaging(Controller):
@@ -51,22 +53,21 @@ class Shifting(Executor):
 
 
 def rounds(folder: Path) -> dict[str, float]:
-    """The median seconds of a round, at FLARE's defaults and with its polling at 0.05 s."""
-    kits, root = _provision(folder), str(Path(__file__).resolve().parents[2])
-    found = {}
+    """The median seconds of a round, for each of `PERIODS`."""
+    kits, found = _provision(folder), {}
     with ExitStack() as stack:
 
         def start(module, kit, *arguments):
-            return stack.enter_context(launcher.launch(module, arguments, kit, PYTHONPATH=root))
+            return stack.enter_context(launcher.launch(module, arguments, kit, PYTHONPATH=ROOT))
 
         common = "--set", "secure_train=true", "org=org", "config_folder=config"
         start(launcher.SERVER, kits / "localhost", "-m", ".", "-s", "fed_server.json", *common)
         for name in NAMES:
             own = "-m", ".", "-s", "fed_client.json", *common, f"uid={name}"
             start(launcher.CLIENT, kits / name, *own)
-        for name, period in {"defaults": None, "tuned": 0.05}.items():
+        for name, period in PERIODS.items():
             out = folder / f"{name}.json"
-            _write_job(folder / name, out, period)
+            write_job(folder / name, out, period)
             start(HERE, kits / ADMIN, str(folder / name)).wait(300)
             found[name] = float(np.median(json.loads(out.read_text())))
     return found
@@ -103,7 +104,7 @@ def _provision(folder: Path) -> Path:
     return kits
 
 
-def _write_job(job: Path, out: Path, period: float | None) -> None:
+def write_job(job: Path, out: Path, period: float | None) -> None:
     arguments = {"out": str(out), "period": period}
     server = {"workflows": [{"id": "averaging", "path": f"{HERE}.Averaging", "args": arguments}]}
     client = {"executors": [{"tasks": ["shift"], "executor": {"path": f"{HERE}.Shifting"}}]}

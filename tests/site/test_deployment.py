@@ -156,7 +156,7 @@ def test_an_altered_proposal_is_not_approved(offline):
     offline.proposal = offline.proposal.model_validate(
         offline.proposal.model_dump() | {"participants": offline.proposal.participants[:2]}
     )
-    with pytest.raises(Refusal, match="'hospital 0', 'hospital 1', 'hospital 2'.*not approved"):
+    with pytest.raises(Refusal, match=r"'hospital 0', 'hospital 1', 'hospital 2'.*not approved"):
         offline.connect()
 
 
@@ -180,7 +180,7 @@ def test_data_that_change_need_a_new_proposal(offline):
 def test_a_site_can_tighten_its_policy(offline):
     path = offline.members[FIRST].folder / "site.toml"
     path.write_text(path.read_text().replace("min_patients = 10", "min_patients = 60"))
-    with pytest.raises(Refusal, match="Site 'hospital 0': .*at least 60 patients"):
+    with pytest.raises(Refusal, match=r"Site 'hospital 0': .*at least 60 patients"):
         offline.connect()
 
 

@@ -54,7 +54,7 @@ def test_an_independent_accountant_finds_every_release_within_the_budget(finishe
 
 
 def test_no_patient_moves_any_release_by_more_than_one(finished):
-    study, federation, *_ = finished
+    federation = finished[1]
     matrix, sheet = tables(60, sites=1)
     wild = pd.DataFrame(1e4, [f"wild-{number}" for number in range(6)], matrix.columns)
     rows = {

@@ -5,6 +5,7 @@ import json
 import re
 import stat
 
+import pandas as pd
 import pytest
 from consortia import BRIEF, OUTCOMES, Offline, keys_of, outcomes
 from typer.testing import CliRunner
@@ -15,6 +16,7 @@ from oncofed.errors import InputError, Refusal
 from oncofed.site.answer import Answer
 from oncofed.site.request import Release, unpack_request
 from oncofed.training.conduct import conduct
+from oncofed.workflow.own_results import write_own_results
 
 STUDY = OUTCOMES["classification"] | BRIEF
 NAMES = ["Oslo", "St Mary's <b>", "Lyon", "Graz"]
@@ -154,6 +156,41 @@ def test_a_study_is_refitted_without_a_site_that_withdraws(tmp_path):
     sheet = keys["data"]["samples"]
     keys["data"]["samples"] = sheet[sheet["hospital"] != "hospital 3"]
     assert model.pack() == oncofed.run(keys, baselines=False).model.pack()
+
+
+def test_a_site_can_take_part_for_testing_only(tmp_path):
+    keys = keys_of(sites=4, evaluation={"test_only": ["hospital 3"]})
+    offline = Offline(tmp_path, keys)
+    tester = offline.members["hospital 3"]
+    tester.finish = write_own_results
+    federation = offline.connect()
+    model, results = conduct(federation, offline.study)
+    federation.finish()
+
+    sheet = keys["data"]["samples"]
+    tested = sheet[sheet["hospital"] == "hospital 3"]
+    others = keys_of(sites=4)
+    others["data"]["samples"] = sheet.drop(tested.index)
+    matrix = keys["data"]["matrix"].loc[tested["sample_id"]]
+    predicted = oncofed.predict(model, matrix)
+    without = oncofed.predict(oncofed.run(others, baselines=False).model, matrix)
+    pd.testing.assert_frame_equal(predicted, without)
+    accuracy = (predicted["prediction"].to_numpy() == tested["type"].to_numpy()).mean()
+    assert results.sites["hospital 3"].federated["accuracy"].value == pytest.approx(accuracy)
+    report = next(tester.folder.glob("studies/*/report.html"))
+    assert "It took part for testing only." in text_of(report)
+
+
+def test_a_sites_own_report_explains_the_model_and_cannot_stop_the_study(tmp_path, caplog):
+    offline = Offline(tmp_path, keys_of(explain={"enabled": True}))
+    offline.members["hospital 0"].finish = write_own_results
+    offline.members["hospital 1"].finish = lambda *_: (tmp_path / "absent").read_text()
+    federation = offline.connect()
+    conduct(federation, offline.study)
+    federation.finish()
+    assert "Site 'hospital 1': The site met a problem" in caplog.text
+    text = text_of(next(offline.members["hospital 0"].folder.glob("studies/*/report.html")))
+    assert "What joining gained" in text and "Sample by sample" in text
 
 
 def test_the_commands(members, tmp_path, monkeypatch):

@@ -18,7 +18,12 @@ _VERDICTS: dict[str | None, tuple[Tone, str]] = {
 
 
 def write_own_gain(
-    path: Path, site: str, headline: str, federated: Assessment, alone: Assessment | str
+    path: Path,
+    site: str,
+    headline: str,
+    federated: Assessment,
+    alone: Assessment | str,
+    explanation: Section | None,
 ) -> None:
     """`alone` is the scores of the site's own model, or why it has none."""
     own = Assessment(metrics={}) if isinstance(alone, str) else alone
@@ -42,7 +47,8 @@ def write_own_gain(
         table = _beside(measure(name).title, known, estimates, own.by_name.get(name, {}))
         blocks.append(Folded(f"{measure(name).title}, one by one", [table]))
     subtitle = "Computed at the site. Nothing on this page has left it."
-    Page(site, [Section("What joining gained", blocks)], subtitle, "Site's report").write(path)
+    sections = [Section("What joining gained", blocks), *filter(None, [explanation])]
+    Page(site, sections, subtitle, "Site's report").write(path, numbers="figures")
 
 
 def _beside(

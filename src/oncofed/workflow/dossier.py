@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from oncofed.data.cohort import Cohort
+from oncofed.data.cohort import Cohort, pool
 from oncofed.data.keys import keys_of
 from oncofed.errors import OncofedError
 from oncofed.federation.in_process import InProcess
@@ -22,6 +22,8 @@ from oncofed.site.workspace import Workspace
 from oncofed.study.schema import Study
 from oncofed.training.conduct import conduct
 from oncofed.workflow.membership import Inventory
+
+_ENOUGH = 200  # training patients for every kind of request to be made
 
 
 def write_dossier(deployment: Deployment, proposal: Proposal) -> Path:
@@ -96,19 +98,39 @@ def _dry_run(cohort: Cohort, study: Study) -> dict[str, tuple[int, Answer]]:
     study = study.model_copy(update=changes)
     # What a site cannot do alone is shown as not measured.
     with suppress(OncofedError):
-        conduct(InProcess({"site": _trainable(cohort, study)}, study, gate=Measuring), study)
+        conduct(InProcess(_made_up_sites(cohort, study), study, gate=Measuring), study)
     return largest
 
 
-def _trainable(cohort: Cohort, study: Study) -> Cohort:
-    """A site with one cancer gets a made-up second, and one that only tests some training."""
-    coin = keys_of(cohort.patients) % 4
+def _made_up_sites(cohort: Cohort, study: Study) -> dict[str, Cohort]:
+    """Some requests come only with enough sites, training patients and classes, so whatever this
+    site lacks is made up from its own samples."""
+    if study.hold_out != "samples":
+        return {"site": cohort}
     if cohort.test.all():
-        cohort = replace(cohort, test=coin == 0)
+        cohort = _with_training(cohort)
+    copies = -(-_ENOUGH // len(set(cohort.patients[~cohort.test])))
+    cohort = pool([_as_others(cohort, number) for number in range(copies)])
+    keys = keys_of(cohort.patients)
     if study.label and not study.privacy:
-        labels = cohort.sheet[study.label]
-        patients = labels[~cohort.test].value_counts()
+        patients = cohort.sheet[study.label][~cohort.test].value_counts()
         if (patients >= 2 * study.min_class_size).sum() < 2:
-            halves = np.where(coin % 2, "one class", "another class")
+            halves = np.where(keys % 2, "one class", "another class")
             cohort = replace(cohort, sheet=cohort.sheet.assign(**{study.label: halves}))
-    return cohort
+    return {f"site {number}": cohort.take(keys % 3 == number) for number in range(3)}
+
+
+def _with_training(cohort: Cohort) -> Cohort:
+    test, responses = keys_of(cohort.patients) % 4 == 0, cohort.responses
+    if responses is not None:
+        responses = responses.assign(test=responses["sample_id"].isin(cohort.sheet.index[test]))
+    return replace(cohort, test=test, responses=responses)
+
+
+def _as_others(cohort: Cohort, number: int) -> Cohort:
+    """The same samples, as if from other patients."""
+    responses = cohort.responses
+    if responses is not None:
+        responses = responses.assign(unit=responses["unit"] + number)
+    patients = np.array([f"{patient} {number}" for patient in cohort.patients], object)
+    return replace(cohort, patients=patients, responses=responses)

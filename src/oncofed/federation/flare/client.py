@@ -28,9 +28,10 @@ from nvflare.private.fed.client.admin_commands import AdminCommands
 from nvflare.private.fed.client.client_req_processors import ClientRequestProcessors
 from nvflare.private.fed.utils.app_deployer import AppDeployer
 
+from oncofed.allocator import reuse_memory
 from oncofed.federation.flare import settings
 from oncofed.federation.flare.launcher import SITE_SOCKET, replace
-from oncofed.federation.flare.local import Pipe, reuse_memory
+from oncofed.federation.flare.local import Pipe
 
 _NEEDED = {
     TrainingTopic.CHECK_RESOURCE,

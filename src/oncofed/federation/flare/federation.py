@@ -55,8 +55,12 @@ class Deployed(Federation):
             )
 
     def finish(self) -> None:
+        """One site's trouble with its own report must not cost the others their study."""
         self._report("The sites are writing their own reports.")
-        list(self._send(FINISH))
+        try:
+            list(self._send(FINISH))
+        except Refusal as refusal:
+            logger.warning("%s\nSubmit again to have that site write its own report.", refusal)
 
     def _send(self, message: bytes) -> Iterator[tuple[str, Answer]]:
         refusals: dict[str, list[str]] = {}

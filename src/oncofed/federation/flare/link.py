@@ -9,9 +9,10 @@ from select import select
 from subprocess import Popen
 from typing import Any
 
+from oncofed.allocator import reuse_memory
 from oncofed.errors import Interrupted, OncofedError, Refusal
 from oncofed.federation.flare import launcher, settings
-from oncofed.federation.flare.local import Pipe, listen, reuse_memory
+from oncofed.federation.flare.local import Pipe, listen
 from oncofed.site.answer import LARGEST
 
 _START_SECONDS = 120

@@ -3,8 +3,6 @@
 `multiprocessing.connection` does this job, but spends more on a large answer than TLS does.
 """
 
-import ctypes
-import platform
 import socket
 import tempfile
 from collections.abc import Iterator
@@ -66,12 +64,3 @@ def listen() -> Iterator[socket.socket]:
         socket.create_server(f"{folder}/socket", family=socket.AF_UNIX) as door,  # type: ignore[arg-type]
     ):
         yield door
-
-
-def reuse_memory() -> None:
-    """Left alone, glibc hands each large message's pages back to the kernel, and fetching them
-    again takes most of a round's time."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
-        for option, value in {trim_threshold: 2**28, mmap_threshold: 2**25, arena_max: 1}.items():
-            ctypes.CDLL(None).mallopt(option, value)

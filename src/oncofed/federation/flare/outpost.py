@@ -11,9 +11,10 @@ from pathlib import Path
 from select import select
 from urllib.parse import unquote, urlsplit
 
+from oncofed.allocator import reuse_memory
 from oncofed.errors import Refusal
 from oncofed.federation.flare import launcher, settings
-from oncofed.federation.flare.local import Pipe, listen, reuse_memory
+from oncofed.federation.flare.local import Pipe, listen
 
 Handler = Callable[[bytes], bytes]
 

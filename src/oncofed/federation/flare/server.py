@@ -18,9 +18,10 @@ from nvflare.fuel.f3.cellnet.defs import MessageHeaderKey, ReturnCode
 from nvflare.fuel.f3.message import Message
 from nvflare.fuel.f3.streaming.stream_types import BlobSizeError
 
+from oncofed.allocator import reuse_memory
 from oncofed.federation.flare import settings
 from oncofed.federation.flare.certificates import COORDINATOR
-from oncofed.federation.flare.local import Buffer, Pipe, listen, reuse_memory
+from oncofed.federation.flare.local import Buffer, Pipe, listen
 from oncofed.files import write_bytes
 
 # FLARE imports this module in each server process, before that starts its threads.
