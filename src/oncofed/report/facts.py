@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
+from oncofed.data.names import label_key
 from oncofed.learning.assessment import Assessment
 from oncofed.learning.task import task_named
 from oncofed.report.wording import model_name
@@ -29,6 +30,12 @@ def units(results: Results) -> str:
 
 def examples(results: Results) -> str:
     return "responses" if results.study["task"].startswith("drug") else "samples"
+
+
+def testing_sites(results: Results) -> list[str]:
+    """The sites that trained nothing."""
+    named = set(map(label_key, results.study["evaluation"]["test_only"]))
+    return [site for site in results.sites if label_key(site) in named]
 
 
 def naive_name(results: Results) -> str:

@@ -7,7 +7,7 @@ heat maps are plain HTML, in `page`.
 import io
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -60,24 +60,26 @@ def lines(
     unit_square: bool = False,
     log_x: bool = False,
     y_range: tuple[float, float] | None = None,
+    colours: Mapping[str, str] | None = None,
 ) -> Figure:
     """One line for each value of the column `by`. `band` names the columns of an interval.
 
     `steps` holds each value until the next; `unit_square` plots 0 to 1 around a diagonal.
     """
     series = _series(frame, by)
+    inks = [colours[label] if colours else colour(at) for at, label in enumerate(series)]
 
     def draw(axes: "Axes") -> None:
-        for at, rows in enumerate(series.values()):
+        for ink, rows in zip(inks, series.values(), strict=True):
             across = rows[x].to_numpy(float)
             if band:
                 low, high = (rows[end].to_numpy(float) for end in band)
                 step: Any = "post" if steps else None
-                axes.fill_between(across, low, high, step=step, color=colour(at), alpha=0.14, lw=0)
+                axes.fill_between(across, low, high, step=step, color=ink, alpha=0.14, lw=0)
             axes.plot(
                 across,
                 rows[y].to_numpy(float),
-                color=colour(at),
+                color=ink,
                 linewidth=1.7,
                 drawstyle="steps-post" if steps else "default",
                 marker="o" if markers or len(rows) == 1 else "",
@@ -97,7 +99,8 @@ def lines(
         axes.set(xlabel=x, ylabel=y)
 
     svg = plot(draw, _SQUARE if unit_square else _WIDE)
-    return Figure(name, caption, frame, svg, _legend(series))
+    legend = {label: ink for label, ink in zip(series, inks, strict=True) if label}
+    return Figure(name, caption, frame, svg, legend)
 
 
 def scatter(

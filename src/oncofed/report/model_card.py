@@ -15,7 +15,7 @@ from oncofed.report.page import (
     Verdict,
     walk,
 )
-from oncofed.report.sections import answer, methods, performance, sites, subgroups
+from oncofed.report.sections import answer, methods, performance, sites, subgroups, trust
 from oncofed.report.wording import listed
 from oncofed.training.results import Results
 
@@ -36,6 +36,7 @@ def model_card(results: Results, warnings: Sequence[Verdict]) -> str:
             performance.overall(results),
             performance.by_site(results),
             *_subgroups(results),
+            trust.table(results),
         ],
         "Limits": [*(one for one in warnings if one != opening), Bullets(_limits(results))],
         "Privacy": [Bullets(_privacy(results))],

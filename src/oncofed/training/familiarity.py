@@ -10,7 +10,6 @@ from oncofed.records import Array
 from oncofed.site.operations.familiarity import (
     ClassMeans,
     ClassShapes,
-    CountReference,
     Scatter,
     Strangeness,
 )
@@ -18,26 +17,30 @@ from oncofed.training.consortium import Consortium
 from oncofed.training.discriminant import fit_discriminant
 
 MOST_ABSTAINED, _CONFIDENCE = 0.05, 0.9
-_FEWEST_HELD_OUT, _MOST_AXES = 10, 32
+_HELD_OUT, _FEWEST_HELD_OUT, _MOST_AXES = 0.4, 10, 32
 _EDGES = np.linspace(0, 12, 1201)
 
 
-def fit_familiarity(
-    consortium: Consortium, classes: list[str], shares: Array, scale: float | None
-) -> Familiarity | None:
-    """Hold out one of these rising shares of each class for the threshold. None if too few.
+def held_out_steps(below: Array, everyone: Array, floor: int) -> Array | None:
+    """For each class, how many of its folds set the threshold. None if they hold too few in all.
 
-    With `scale`, the sites keep validation scores for those shares, which it calibrates.
+    `below` is classes x rising cuts, from zero: the patients in the folds up to each cut.
     """
-    federation, floor = consortium.federation, consortium.study.policy.min_count
-    patients = federation.sum(CountReference(shares=shares, classes=len(classes)))["patients"]
     # Enough patients stay behind each class's mean, and behind its difference from the whole.
-    spare = patients[:, :1] - patients
-    allowed = (patients >= floor) & ((spare == 0) | (spare >= floor))
-    steps = (allowed * np.arange(len(shares))).argmax(1)
-    if not allowed[:, 0].all() or spare[np.arange(len(classes)), steps].sum() < _FEWEST_HELD_OUT:
-        return None
-    held_out, features = shares[steps], len(consortium.preparation.features)
+    allowed = (below >= floor) & (everyone - below >= floor)
+    miss = np.where(allowed, abs(below / everyone.clip(1) - _HELD_OUT), np.inf)
+    steps = miss.argmin(1)
+    return steps if below[np.arange(len(below)), steps].sum() >= _FEWEST_HELD_OUT else None
+
+
+def fit_familiarity(
+    consortium: Consortium, classes: list[str], held_out: Array, scale: float | None
+) -> Familiarity:
+    """A class's patients whose place is under its entry in `held_out` set the threshold.
+
+    With `scale`, the sites keep validation scores for those patients, which it calibrates.
+    """
+    federation, features = consortium.federation, len(consortium.preparation.features)
     sums = federation.sum(ClassMeans(held_out=held_out))
 
     def scatter_of(columns: Array, means: Array) -> Array:

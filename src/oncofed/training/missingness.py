@@ -27,13 +27,11 @@ def anything_missing(consortium: Consortium) -> bool:
     return any(usual < len(preparation.features) for usual in preparation.usual_values)
 
 
-def try_missingness(consortium: Consortium, classes: int, bins: Arrays) -> Missingness | None:
-    """None if a class has too few samples."""
+def try_missingness(consortium: Consortium, classes: int, bins: Arrays) -> Missingness:
+    """Each class must have as many patients as the policy asks."""
     federation, sums = consortium.federation, {}
     counts = federation.sum(CountDetected(classes=classes))
     samples, detected = counts["samples"], counts["detected"]
-    if samples.min() < consortium.study.policy.min_count:
-        return None
 
     def scatter_of(columns: Array, rates: Array) -> Array:
         usual = (detected[:, columns] * rates).sum(0) / detected[:, columns].sum(0).clip(1)

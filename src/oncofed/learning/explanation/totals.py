@@ -54,7 +54,9 @@ def shap_totals(model: Model, examples: Examples, topics: Sequence[Topic]) -> Ar
         if not len(chosen):
             continue
         most = int(np.clip(share // row_cost, _FEWEST, _MOST))
-        rows = feature_rows(model.outcome, examples.inputs, chosen[:most])
+        # Were only a few left out, the difference from a sum over everyone would expose them.
+        some = chosen[:most] if len(chosen) >= most + _FEWEST else chosen
+        rows = feature_rows(model.outcome, examples.inputs, some)
         paths = min(max(_PATHS, _DRAWS * len(rows)), max(_FEWEST, share // path_cost))
         total, signs = explainer.total(topic, rows, int(np.ceil(paths / len(rows))))
         both = torch.stack([total, signs @ rows - signs.sum() * average])

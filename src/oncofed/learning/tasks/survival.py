@@ -70,7 +70,7 @@ class Survival(Task):
                     f"Fewer than {study.policy.min_count} training patients have an event in "
                     f"column '{study.event}'. Check `event`, or add samples."
                 )
-            return self.outcome.replace(notes={"events": int(sums["patients"])})
+            return self.outcome.replace(notes={"fewest events": study.policy.min_count})
         interval = float(f"{sums['time'] / sums['events'] / _INTERVALS_TO_MEAN_EVENT:.1g}")
         if not interval:
             raise InputError(f"Every event in column '{study.time}' is at time 0. Check `time`.")
@@ -106,6 +106,9 @@ class Survival(Task):
         at_risk = risk.masked_fill(~included, -1e4).logcumsumexp(1)[:, last_tied]
         return ((at_risk - risk) * (included * examples.targets[order, 1])).sum(1).float()
 
+    def strata(self, examples: Examples) -> tuple[NDArray[Any], int]:
+        return array(examples.targets[:, 1]).astype(np.int64), 2
+
     def naive(self, inputs: int) -> Network:
         shape = {"inputs": inputs, "outputs": 1, "linear": False}
         return Network(kind="shallow", shape=shape, weights={"bias": np.zeros((1, 1, 1), "f4")})
@@ -134,10 +137,16 @@ class Survival(Task):
         return cells, np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
 
     def metrics(self, tally: Arrays) -> dict[str, Metric]:
+        histogram, floor = tally["histogram"], self.outcome.notes["fewest events"]
+        if (events := float(histogram[1].sum())) < floor:
+            why = f"fewer than {floor} test patients have an event"
+            return dict.fromkeys(_pairs(tally), Metric(np.nan, why_not=why))
+        # One risk for everyone scores exactly a half, whoever the patients are.
+        varies = np.count_nonzero(histogram.sum((0, 1))) > 1
         return {
             name: Metric(
                 concordance.index(pairs),
-                support=float(tally["histogram"][1].sum()),
+                support=events if varies else None,
                 why_not="no test patient has an event before another's time",
             )
             for name, pairs in _pairs(tally).items()

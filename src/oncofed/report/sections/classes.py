@@ -6,7 +6,17 @@ import numpy as np
 import pandas as pd
 
 from oncofed.report import facts, figures
-from oncofed.report.page import Bars, Block, Group, Heading, HeatMap, Intervals, Paragraph, Section
+from oncofed.report.page import (
+    Bars,
+    Block,
+    Group,
+    Heading,
+    HeatMap,
+    Intervals,
+    Paragraph,
+    Section,
+    Verdict,
+)
 from oncofed.report.wording import listed, shown
 from oncofed.training.results import Results
 
@@ -57,6 +67,10 @@ def _by_class(results: Results, counts: pd.Series) -> list[Block]:
         "well its score ranks the class above the rest."
     )
     blocks: list[Block] = [Intervals("metrics-by-class", caption, facts.frame(rows), len(rows))]
+    missed = [name for name, one in scores["sensitivity"].items() if one.high and one.high < 0.5]
+    if missed:
+        text = "Do not rely on it to find these, whatever its overall score."
+        blocks.insert(0, Verdict("caution", f"The model misses most of {listed(missed)}.", text))
     if untested := list(counts.index[counts == 0]):
         text = f"No test sample is of {listed(untested)}, so the model is untested there."
         blocks.append(Paragraph(text))

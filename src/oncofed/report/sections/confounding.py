@@ -1,4 +1,4 @@
-"""The confounding verdict, and leave-one-site-out validation."""
+"""The confounding verdict, and scores at sites that trained nothing."""
 
 from oncofed.learning.assessment import Estimate
 from oncofed.records import Json
@@ -40,6 +40,8 @@ def section(results: Results) -> Section:
             )
             caption = "The model beside its possible shortcuts, on the same test samples."
             blocks.append(Intervals("confounding", caption, facts.frame(rows), axis=axis))
+    if facts.testing_sites(results):
+        blocks += _testing_sites(results)
     if left_out := results.findings.get("leave-one-site-out"):
         blocks += _left_out(left_out, results)
     return Section("Did it learn the cancer or the hospital?", blocks)
@@ -109,6 +111,25 @@ def _about_missingness(found: Confounding, metric: str) -> str:
         f"{text} That is not because they are low, so panels or batches differ with the outcome. "
         "Raise features.min_observed, to keep only what was measured everywhere."
     )
+
+
+def _testing_sites(results: Results) -> list[Block]:
+    title = measure(results.headline).title
+    rows = [
+        {
+            "Site": name,
+            f"Test {facts.units(results)}": results.sites[name].test,
+            title: results.sites[name].federated.get(results.headline),
+        }
+        for name in facts.testing_sites(results)
+    ]
+    caption = (
+        "These sites took part for testing only, so their scores are the best guide to a new "
+        "site's. The dashed line is the score on the test samples of all sites."
+    )
+    overall = results.federated.metrics[results.headline].value
+    table = Intervals("testing-sites", caption, facts.frame(rows), axis=title, reference=overall)
+    return [Heading("Sites that trained nothing"), table]
 
 
 def _left_out(found: Json, results: Results) -> list[Block]:

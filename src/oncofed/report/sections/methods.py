@@ -87,6 +87,11 @@ def training(results: Results) -> str:
             f"{counted(recipe['rounds'], 'round')}"
         )
     text = f"Under the recipe '{results.study['recipe']}', {how}."
+    if results.study["task"] == "survival":
+        text += (
+            " The loss was Cox's partial likelihood, stratified by site, with Breslow's treatment "
+            "of ties."
+        )
     if any(point.validation is not None for point in results.curve) or results.grid:
         text += f" Validation used {facts.units(results)} held out of the training data."
     if privacy := results.study["privacy"]:
@@ -110,6 +115,18 @@ def evaluation(results: Results) -> str:
         f". The metrics ({metrics}) came from sums over the sites. Their 95% intervals treat "
         f"{units} as independent, with variances from influence functions."
     )
+    if testers := facts.testing_sites(results):
+        text += f" All the {facts.examples(results)} of {listed(testers)} were for testing only."
+    if groups := results.findings.get("risk-groups"):
+        text += (
+            f" For scoring, times were grouped in intervals of {groups['interval']:g} "
+            f"({results.study['time']})."
+        )
+    if "coverage" in results.findings.get("trust", {}):
+        text += (
+            " Probabilities were calibrated by temperature scaling, and 95% conformal prediction "
+            "sets were derived, both on validation samples."
+        )
     if results.local:
         text += (
             " For comparison, the same recipe was trained at each site alone and on all data "

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from oncofed.report import facts, figures
-from oncofed.report.page import Block, Group, Section, Table
+from oncofed.report.page import Block, Section, Table
 from oncofed.report.wording import capital, setting
 from oncofed.training.results import Results
 
@@ -11,8 +11,8 @@ ORDER = 50
 
 
 def section(results: Results) -> Section | None:
-    pair = list(filter(None, [_curve(results), _chosen(results)]))
-    return Section("Training", [Group(pair), *_grid(results)]) if pair else None
+    blocks = [*filter(None, [_curve(results), _chosen(results)]), *_grid(results)]
+    return Section("Training", blocks) if blocks else None
 
 
 def _curve(results: Results) -> Block | None:
@@ -26,8 +26,11 @@ def _curve(results: Results) -> Block | None:
         return None
     table = pd.DataFrame(points, columns=["Data", "Round", "Loss"])
     caption = "The learning curve. Lower is better."
-    if table["Data"].nunique() == 2:
+    last = table.groupby("Data")["Loss"].last()
+    if len(last) == 2 and last["Training"] > last["Validation"]:
         caption += " Training adds noise on purpose, so its loss can lie above that of validation."
+    if (share := results.chosen.get("share of the hidden layer")) is not None and 0 < share < 1:
+        caption += " This is the hidden layer's; validation blended it with a linear model."
     return figures.lines("learning-curve", caption, table, "Round", "Loss", by="Data")
 
 

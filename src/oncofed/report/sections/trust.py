@@ -21,27 +21,42 @@ _ROWS = {
     "abstention": ("Abstention", "the share of test samples that seem unfamiliar"),
     "accuracy_when_answering": ("Accuracy when answering", "on the other test samples"),
 }
+_CALIBRATED = (
+    "The probabilities were calibrated on validation samples: of the answers given with 80% "
+    "confidence, about 80% should be right. Each sample also gets a prediction set, the classes "
+    "that cannot be ruled out for it."
+)
+_UNCALIBRATED = (
+    "The probabilities are not calibrated, and there are no prediction sets, because this study "
+    "has no validation samples. See training.validation."
+)
 
 
-def section(results: Results) -> Section | None:
+def table(results: Results) -> Table | None:
     found = results.findings.get("trust", {})
     rows = [
         (name, Estimate(**value) if isinstance(value, dict) else value, meaning)
         for key, (name, meaning) in _ROWS.items()
         if (value := found.get(key)) is not None
     ]
-    if not rows:
+    frame = pd.DataFrame(rows, columns=["Measure", "Value", "Meaning"], dtype=object)
+    return Table("trust", "On the test samples.", frame) if rows else None
+
+
+def section(results: Results) -> Section | None:
+    if (measures := table(results)) is None:
         return None
+    found = results.findings["trust"]
     text = (
         "The model abstains on tissue unlike its training samples, and says why. The threshold was "
-        f"set on validation samples, to refuse at most {MOST_ABSTAINED:.0%} of familiar ones. A "
+        f"set on held-out training samples, to refuse at most {MOST_ABSTAINED:.0%} of familiar ones. A "
         "cancer that resembles a known one can still pass."
         if found["abstention"]
         else "The model cannot tell unfamiliar tissue: too few samples could be held out."
     )
-    table = pd.DataFrame(rows, columns=["Measure", "Value", "Meaning"], dtype=object)
-    blocks: list[Block] = [Paragraph(text), Table("trust", "On the test samples.", table)]
+    blocks: list[Block] = [Paragraph(text), measures]
     if "reliability" in found:
+        blocks.insert(0, Paragraph(_CALIBRATED if "coverage" in found else _UNCALIBRATED))
         blocks.append(_reliability(found["reliability"]))
     return Section("Knowing when not to answer", blocks)
 

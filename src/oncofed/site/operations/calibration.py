@@ -13,7 +13,7 @@ from oncofed.site.request import Release, Request
 from oncofed.site.workspace import Workspace
 from oncofed.study.schema import Study
 
-CONFIDENCE_BINS = 10
+CONFIDENCE_BINS = 1000
 
 
 class Calibrate(Request):
@@ -38,8 +38,8 @@ class Calibrate(Request):
 
 
 class CheckTrust(Request):
-    """How many test samples the model abstains on. For classes also: how many it gets right, by
-    tenth of confidence, and the summed size and hits of the prediction sets."""
+    """How many test samples the model abstains on. For classes also: histograms of its confidence
+    when right and when wrong, and the summed size and hits of the prediction sets."""
 
     release = Release.SUM
 
@@ -61,12 +61,10 @@ class CheckTrust(Request):
             return sums
         probabilities, truth = array(outputs.double().softmax(1)), array(examples.targets)
         confidence, right = probabilities.max(1), probabilities.argmax(1) == truth
-        tenth = np.linspace(0, 1, CONFIDENCE_BINS + 1)[1:-1].searchsorted(confidence)
-        members = tenth == np.arange(CONFIDENCE_BINS)[:, None]
+        edges = np.linspace(0, 1, CONFIDENCE_BINS + 1)[1:-1]
         sums |= {
-            "by confidence": members.sum(1),
-            "right": (members & right).sum(1),
-            "confidence": members @ confidence,
+            "right": counted(confidence[right], edges),
+            "wrong": counted(confidence[~right], edges),
             "right and answered": (right & ~abstained).sum(),
         }
         if trust is not None and trust.set_threshold is not None:

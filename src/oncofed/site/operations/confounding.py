@@ -85,6 +85,21 @@ class _OfMissingness(Request):
         return int(study.task in ("classification", "survival"))
 
 
+class CountEarlyEvents(Request):
+    """How many training patients have an early event, and how many a long time without one."""
+
+    release = Release.SUM
+
+    @classmethod
+    def allowance(cls, study: Study) -> int:
+        return int(study.task == "survival")
+
+    def perform(self, site: Workspace) -> dict[str, Any]:
+        rows, classes = _labelled(site)
+        patients = site.training().units[rows]
+        return {"patients": np.array([len(set(patients[classes == one])) for one in (0, 1)])}
+
+
 class CountDetected(_OfMissingness):
     """For each class and feature, how many training samples have a value. In a survival study the
     classes are an early event and a long time without one."""

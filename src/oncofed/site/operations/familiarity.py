@@ -52,25 +52,26 @@ class _OfTissue(Request):
         return int(study.hold_out == "samples")
 
 
-class CountReference(_OfTissue):
-    """For each class, how many training patients remain if various shares are held out."""
+class CountHeldOut(_OfTissue):
+    """For each class, how many training patients the validation folds hold."""
 
-    shares: Array
+    cuts: Array
+    """Places. The patients below each are counted."""
     classes: int
 
     def perform(self, site: Workspace) -> dict[str, Any]:
         tissue = _tissue(site)
-        counts = np.zeros((self.classes, len(self.shares)), np.int64)
+        counts = np.zeros((self.classes, len(self.cuts)), np.int64)
         for one in np.unique(tissue.classes):
             own = tissue.classes == one
             _, first = np.unique(tissue.patients[own], return_index=True)
-            counts[one] = (tissue.places[own][first, None] >= self.shares).sum(0)
+            counts[one] = (tissue.places[own][first, None] < self.cuts).sum(0)
         return {"patients": counts}
 
 
 class _OfParts(_OfTissue):
     held_out: Array
-    """By class, the share of patients that is left out of the reference."""
+    """By class, the end of a validation fold. Patients below it are left out of the reference."""
 
     def in_reference(self, tissue: _Tissue) -> NDArray[np.bool_]:
         return np.asarray(tissue.places >= self.held_out[tissue.classes])
@@ -89,10 +90,12 @@ class ClassMeans(_OfParts):
         tissue = _tissue(site)
         chosen = tensor(self.in_reference(tissue)).float()
         members = one_hot(tensor(tissue.classes), len(self.held_out)).T * chosen
+        # Blocks stay in the processor's cache. Without samples there is one, which is empty.
+        blocks = zip(chosen.split(64), tissue.prepared.split(64), strict=True)
         return {
             "samples": members.sum(1).long(),
             "sums": members @ tissue.prepared,
-            "squares": chosen @ tissue.prepared.square(),
+            "squares": sum(part @ block.square() for part, block in blocks),
         }
 
 
@@ -144,10 +147,9 @@ class Strangeness(_OfParts):
         chosen = ~self.in_reference(tissue)
         if self.scale is not None:
             # The kept model has seen these samples; the one that scored them here had not.
-            scored = site.scored("validation")
-            chosen &= np.isin(site.training().samples, scored.examples.samples)
-            wanted = np.isin(scored.examples.samples, site.training().samples[chosen])
-            outputs = scored.outputs[tensor(wanted)] * self.scale
+            outputs, validation = site.scored("validation")
+            wanted = np.isin(validation.samples, site.training().samples[chosen])
+            outputs = outputs[tensor(wanted)] * self.scale
         signals, _ = self.familiarity.signals(tissue.prepared[tensor(chosen)], outputs)
         scores, _ = self.familiarity.strangeness(signals)
         return {

@@ -6,7 +6,7 @@ from oncofed.learning.assessment import Estimate, proportion
 from oncofed.learning.histograms import signed_edges
 from oncofed.models.model import Model
 from oncofed.records import Json, Record
-from oncofed.site.operations.confounding import ClassesFromSite, ResponsesFromSite
+from oncofed.site.operations.confounding import ClassesFromSite, CountEarlyEvents, ResponsesFromSite
 from oncofed.training.consortium import Consortium
 from oncofed.training.evaluation import assess_scores
 from oncofed.training.missingness import anything_missing, try_missingness
@@ -64,7 +64,8 @@ def _classes(consortium: Consortium, found: Confounding) -> Confounding:
     scores = {name: proportion(int(sums[name]), samples) for name in ("model", "chance", "site")}
     checks = found.checks | {"site": _level(scores["site"], scores)}
     found = found.replace(checks=checks, scores=scores)
-    if found.anything_missing and (tried := try_missingness(consortium, len(classes), {})):
+    if found.anything_missing:
+        tried = try_missingness(consortium, len(classes), {})
         score = proportion(int(tried.scores["right"]), samples)
         return _with_missingness(found, score, tried.follows_abundance)
     return found
@@ -72,8 +73,8 @@ def _classes(consortium: Consortium, found: Confounding) -> Confounding:
 
 def _survival(consortium: Consortium, found: Confounding) -> Confounding:
     """Scoring the site alone would reveal each site's times, so the site is held fixed instead."""
-    task = consortium.task
-    metrics = assess_scores(consortium.federation, task).metrics
+    federation, task = consortium.federation, consortium.task
+    metrics = assess_scores(federation, task).metrics
     overall, within = metrics["c_index"], metrics["c_index_within_sites"]
     if overall.value is None or within.value is None or within.high is None:
         return found
@@ -84,8 +85,9 @@ def _survival(consortium: Consortium, found: Confounding) -> Confounding:
         },
         scores={"model": overall, "chance": Estimate(value=0.5), "within_sites": within},
     )
-    bins = {"edges": signed_edges(255)}
-    if found.anything_missing and (tried := try_missingness(consortium, 2, bins)):
+    floor = consortium.study.policy.min_count
+    if found.anything_missing and federation.sum(CountEarlyEvents())["patients"].min() >= floor:
+        tried = try_missingness(consortium, 2, {"edges": signed_edges(255)})
         index = task.metrics(tried.scores)["c_index"]
         # An interval as if each event were one trial, which errs on the wide side.
         events = float(tried.scores["histogram"][1].sum())

@@ -5,7 +5,7 @@ import numpy as np
 from oncofed.learning.assessment import proportion
 from oncofed.learning.histograms import merged_starts
 from oncofed.models.model import Model
-from oncofed.records import Arrays, Json
+from oncofed.records import Array, Json
 from oncofed.site.operations.calibration import CheckTrust
 from oncofed.training.calibration import COVERAGE
 from oncofed.training.consortium import Consortium
@@ -21,12 +21,11 @@ def analyse(consortium: Consortium, model: Model) -> Json | None:
         found["abstention"] = proportion(abstained, samples).model_dump()
     if "right" not in sums:
         return found
+    tenths = _by_tenth(sums["right"], sums["wrong"])
     found |= {
         "scale": model.network.scale,
-        "expected_calibration_error": float(
-            abs(sums["right"] - sums["confidence"]).sum() / samples
-        ),
-        "reliability": _reliability(sums, floor),
+        "expected_calibration_error": float(abs(tenths[:, 1] - tenths[:, 2]).sum() / samples),
+        "reliability": _reliability(tenths, floor),
     }
     if found["abstention"]:
         answered = proportion(int(sums["right and answered"]), samples - abstained)
@@ -40,9 +39,15 @@ def analyse(consortium: Consortium, model: Model) -> Json | None:
     return found
 
 
-def _reliability(sums: Arrays, floor: int) -> list[Json]:
+def _by_tenth(right: Array, wrong: Array) -> Array:
+    """Tenths of confidence x (samples, right ones, summed confidence), from finer histograms."""
+    middles = (np.arange(len(right)) + 0.5) / len(right)
+    table = np.column_stack([right + wrong, right, (right + wrong) * middles])
+    return np.asarray(table.reshape(10, -1, 3).sum(1))
+
+
+def _reliability(table: Array, floor: int) -> list[Json]:
     """Points of the reliability plot. Sparse bins are joined to their neighbours."""
-    table = np.column_stack([sums["by confidence"], sums["right"], sums["confidence"]])
     return [
         {
             "samples": int(count),
