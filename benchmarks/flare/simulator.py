@@ -14,11 +14,13 @@ import numpy as np
 
 from benchmarks.flare import SITES, stock
 from oncofed.federation.flare import launcher
+from oncofed.files import write_bytes
 
 
 def rounds(folder: Path) -> dict[str, float]:
     """The median seconds of a round, for each of `stock.PERIODS`."""
-    found = {}
+    found, resources = {}, {"format_version": 2, "class_allow_list": stock.CLASSES}
+    write_bytes(folder / "workspace" / "local" / "resources.json", json.dumps(resources).encode())
     for name, period in stock.PERIODS.items():
         job, out = folder / f"job-{period}", folder / f"{period}.json"
         stock.write_job(job, out, period)
@@ -44,5 +46,4 @@ if __name__ == "__main__":
     launcher.replace(simulator_runner, "shlex", SimpleNamespace(split=_through_launcher))
     # Only a forked child keeps these replacements.
     multiprocessing.set_start_method("fork")
-    job = sys.argv[1]
-    simulator_runner.SimulatorRunner(job, f"{job}-workspace", n_clients=SITES, threads=SITES).run()
+    simulator_runner.SimulatorRunner(sys.argv[1], "workspace", n_clients=SITES, threads=SITES).run()

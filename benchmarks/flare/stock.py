@@ -20,6 +20,7 @@ from oncofed.federation.flare import launcher
 
 HERE, ADMIN = "benchmarks.flare.stock", "admin@example.org"
 NAMES = [f"site-{number}" for number in range(SITES)]
+CLASSES = [f"{HERE}.Averaging", f"{HERE}.Shifting"]
 PERIODS = {"defaults": None, "polling at 0.05 s": 0.05}
 ROOT = str(Path(__file__).resolve().parents[2])
 
@@ -99,7 +100,7 @@ def _provision(folder: Path) -> Path:
     for name in "localhost", *NAMES:
         text = (kits / name / "local" / "resources.json.default").read_text()
         resources = json.loads(text.replace("/tmp/nvflare", str(folder)))
-        resources["class_allow_list"] += [f"{HERE}.Averaging", f"{HERE}.Shifting"]
+        resources["class_allow_list"] += CLASSES
         (kits / name / "local" / "resources.json").write_text(json.dumps(resources))
     return kits
 

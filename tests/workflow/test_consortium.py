@@ -112,6 +112,7 @@ def test_the_dossier_lists_the_sums_with_one_contributor(hub, members, tmp_path)
     hub.propose(STUDY, tmp_path / "draft.json")
     pages = [member.review(tmp_path / "draft.json") for member in members]
     assert "does not say what the other sites hold" in text_of(pages[0])
+    assert "Every sample counts as a patient" in text_of(pages[0])
     assert "<b>" not in pages[1].read_text(encoding="utf-8").split("St Mary")[1][:12]
 
     inventories = [page.with_name("inventory.json") for page in pages]
@@ -128,6 +129,7 @@ def test_the_dossier_lists_the_sums_with_one_contributor(hub, members, tmp_path)
 def test_the_dossier_tells_the_truth(tmp_path):
     offline = Offline(tmp_path, keys_of())
     text = text_of(offline.members["hospital 0"].review(tmp_path / "proposal.json"))
+    assert "Every sample counts as a patient" not in text
     conduct(offline.connect(), offline.study)
     for message, _, reply in offline.received[3:]:
         request = unpack_request(message)[1]

@@ -44,6 +44,8 @@ class Dossier:
     site: str
     proposal: Proposal
     patients: int
+    knows_patients: bool
+    """Whether the site's sheet says which samples are one patient's."""
     policy: Policy
     messages: list[MessageKind]
     names: dict[str, list[str]]
@@ -84,6 +86,13 @@ class Dossier:
         )
         columns = f" It uses the columns {listed(study.columns(), 99)}." if study.columns() else ""
         yield Paragraph(f"The task is {study.task}, by the recipe '{study.recipe}'.{columns}")
+        if study.hold_out == "samples" and not self.knows_patients:
+            yield Verdict(
+                "caution",
+                "Every sample counts as a patient of its own.",
+                "If any patient has several, name their column as `patient` in site.toml before "
+                "you approve. The test split, the floors and any privacy guarantee depend on it.",
+            )
         if few := len(proposal.trainers) < 3:
             yield Verdict(
                 "alarm",

@@ -51,6 +51,7 @@ def write_dossier(deployment: Deployment, proposal: Proposal) -> Path:
         site=site.name,
         proposal=proposal,
         patients=gate.patients,
+        knows_patients=set(site.cohort.patients) != set(site.cohort.sheet.index),
         policy=site.policy,
         messages=messages,
         names=names,

@@ -69,7 +69,9 @@ def propose(
         overrides=parse_overrides(overrides),
         overwrite=overwrite,
     )
-    typer.echo(f"Send {out} to {', '.join(proposal.names)}. Its hash is", err=True)
+    typer.echo(f"Send {out} to {', '.join(proposal.names)}.", err=True)
+    typer.echo("It holds nothing of [data] or [sites]: each site's site.toml says that.", err=True)
+    typer.echo("Its hash is", err=True)
     typer.echo(proposal.digest)
 
 
