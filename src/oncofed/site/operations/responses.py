@@ -1,13 +1,11 @@
 """The default drug model's operations. They work on a table of samples x drugs, which has gaps."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from oncofed.errors import Refusal
 from oncofed.learning.drugs.pairs import PairTask
 from oncofed.models.networks.multitask import interactions
 from oncofed.models.products import row_products
@@ -17,9 +15,7 @@ from oncofed.site.request import Release, Request
 from oncofed.site.workspace import Workspace
 from oncofed.study.schema import Study
 
-FILLING_PASSES, FILLING_ROUNDS, CLASS_ROUNDS, MIXES = 2, 8, 6, 3
-HISTOGRAM_EDGES = np.linspace(-4, 4, 33)
-"""In standard deviations from a drug's mean."""
+FILLING_PASSES, FILLING_ROUNDS, CLASS_ROUNDS, KERNELS = 2, 8, 6, 4
 
 
 def _fits(study: Study) -> int:
@@ -36,9 +32,14 @@ class _Table:
     """Samples x drugs, standardised by drug; zero in the gaps."""
     places: Tensor
     """Samples x drugs, as in `Examples.places`; NaN in the gaps."""
+    measured: Tensor
+    """Samples x drugs: neither a gap nor imputed."""
 
     def held_out(self, fold: Array) -> Tensor:
         return (float(fold[0]) <= self.places) & (self.places < float(fold[1]))
+
+    def scored(self, fold: Array) -> Tensor:
+        return self.held_out(fold) & self.measured
 
     def trained_on(self, fold: Array) -> Tensor:
         return (self.places < float(fold[0])) | (float(fold[1]) <= self.places)
@@ -52,7 +53,7 @@ def _table(site: Workspace) -> _Table:
 def _standardised(site: Workspace) -> Tensor:
     """Each training response, in standard deviations from its drug's mean."""
     examples, units = site.training(), site.task.outcome.values
-    drugs = examples.inputs.drugs if site.task.outcome.names["drugs"] else -1
+    drugs = examples.inputs.drugs
     level, width = (tensor(units[name]).float()[drugs] for name in ("level", "width"))
     return (examples.targets[:, -1] - level) / width.clamp_min(1e-6)
 
@@ -73,10 +74,13 @@ class TabulateResponses(Request):
         places = torch.full_like(responses, torch.nan, dtype=torch.float64)
         responses[inputs.rows, inputs.drugs] = _standardised(site)
         places[inputs.rows, inputs.drugs] = examples.places
+        measured = torch.zeros_like(responses, dtype=torch.bool)
+        imputed = cast(PairTask, site.task).pairs(site.cohort, test=False).responses["imputed"]
+        measured[inputs.rows, inputs.drugs] = tensor(~imputed.to_numpy())
         # Where pairs are dealt a sample is at several sites, and its shares there must add up.
         share = (~places.isnan()).float().mean(1)
         weights = share if site.study.hold_out == "pairs" else torch.ones_like(share)
-        site.kept["responses"] = _Table(inputs.samples, weights, responses, places)
+        site.kept["responses"] = _Table(inputs.samples, weights, responses, places, measured)
 
 
 class CountResponses(Request):
@@ -178,21 +182,25 @@ class HeldOutErrors(Request):
     release = Release.SUM
     coefficients: Array
     """Folds x candidates x drugs x features."""
+    drugs: Array
+    """Those drugs' positions in the study's list."""
     folds: Array
 
     @classmethod
     def allowance(cls, study: Study) -> int:
-        return _fits(study) * MIXES
+        return _fits(study) * (KERNELS + 1)
 
     def perform(self, site: Workspace) -> dict[str, Any]:
-        table, width = _table(site), tensor(site.task.outcome.values["width"][:-1])
+        table, drugs = _table(site), tensor(self.drugs)
+        width = tensor(site.task.outcome.values["width"])[drugs]
         errors, count = torch.zeros(self.coefficients.shape[1], device=DEVICE).double(), 0
         for fold, coefficients in zip(self.folds, tensor(self.coefficients), strict=True):
-            held_out = table.held_out(fold)
-            rows = held_out.any(1)
-            misses = coefficients @ table.features[rows].T - table.responses[rows].T
-            errors += (misses.square() * held_out[rows].T).sum(2).double() @ width**2
-            count += int(held_out.sum())
+            scored = table.scored(fold)[:, drugs]
+            rows = scored.any(1)
+            fitted = row_products(coefficients.flatten(0, 1), table.features[rows])
+            misses = fitted.unflatten(0, coefficients.shape[:2]) - table.responses[rows].T[drugs]
+            errors += (misses.square_() * scored[rows].T).sum(2).double() @ width**2
+            count += int(scored.sum())
         return {"errors": errors, "count": count}
 
 
@@ -213,10 +221,10 @@ class ClassCurvature(Request):
 
     def perform(self, site: Workspace) -> dict[str, Any]:
         table, head = _table(site), tensor(self.head)
-        scores = torch.zeros_like(table.responses)
+        scores, examples = torch.full_like(table.responses, torch.nan), site.training()
         for fold, coefficients in zip(self.folds, tensor(self.coefficients), strict=True):
-            scores += table.features @ coefficients.T * table.held_out(fold)
-        examples = site.training().take(site.training().held_out(tensor(self.folds)).any(0))
+            scores = torch.where(table.scored(fold), table.features @ coefficients.T, scores)
+        examples = examples.take(scores[examples.inputs.rows, examples.inputs.drugs].isfinite())
         inputs, truth = examples.inputs, examples.targets[:, 0].long()
         score, cell = scores[inputs.rows, inputs.drugs].double(), (inputs.scales, inputs.drugs)
         x = torch.stack([torch.ones_like(score), score], dim=1)
@@ -229,24 +237,3 @@ class ClassCurvature(Request):
             for name, terms in {"gradient": gradient, "curvature": curvature}.items()
         }
         return sums | {"loss": -log_p.gather(1, truth[:, None]).sum(), "count": len(truth)}
-
-
-class ResponseHistograms(Request):
-    """For each response scale and drug, a histogram of the measured training responses."""
-
-    release = Release.SUM
-
-    @classmethod
-    def allowance(cls, study: Study) -> int:
-        return int(study.task.startswith("drug"))
-
-    def perform(self, site: Workspace) -> dict[str, Any]:
-        if not isinstance(task := site.task, PairTask):
-            raise Refusal("The study has no drug responses.")
-        pairs, units = task.pairs(site.cohort, test=False), task.outcome.values
-        cell, measured = (pairs.scales, pairs.drugs), ~pairs.responses["imputed"].to_numpy()
-        deviation = (np.abs(units["slope"]) * units["width"])[cell].clip(1e-30)
-        z = (pairs.responses["value"].to_numpy() - units["mean"][cell]) / deviation
-        counts = np.zeros((*units["mean"].shape, len(HISTOGRAM_EDGES) - 1), np.int64)
-        np.add.at(counts, (*cell, HISTOGRAM_EDGES[1:-1].searchsorted(z)), measured)
-        return {"counts": counts}

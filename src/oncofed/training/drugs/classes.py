@@ -23,11 +23,15 @@ class _State(Record):
     loss: float = 0
 
 
-def fit_classes(consortium: Consortium, validating: Tensor, folds: Array) -> tuple[Tensor, float]:
+def fit_classes(
+    consortium: Consortium, validating: Tensor, folds: Array
+) -> tuple[Tensor, float | None]:
     """Scales x drugs x classes x (bias, slope), and the mean validation loss."""
     counts = consortium.task.outcome.values["classes"][:, :-1] + 0.5
     bias = np.log(counts / counts.sum(-1, keepdims=True))
     prior = np.stack([bias, np.broadcast_to(_SLOPES, bias.shape)], axis=-1)
+    if not len(folds):
+        return tensor(prior), None
 
     def step(state: _State, round: int) -> _State:
         request = ClassCurvature(coefficients=array(validating), folds=folds, head=state.head)

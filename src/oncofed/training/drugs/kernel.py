@@ -6,6 +6,7 @@ known up to a rotation, which is all that a kernel model needs.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -36,22 +37,25 @@ class Kernel:
     variances: Tensor
     """Along `axes`, summed over samples."""
 
-    def root(self, mix: float) -> tuple[Tensor, Tensor]:
-        """With the products weighted by `mix`: R such that the kernel is R R', and the matrix that
-        takes coefficients of R's columns to weights of the features."""
-        weights = torch.ones(self.axes.shape[1], device=DEVICE)
-        weights[len(self.directions) :] = mix
-        loadings = self.axes * self.variances.sqrt()[:, None]
-        values, vectors = _spectrum(row_products(loadings * weights, loadings))
-        back = row_products(vectors / values.sqrt()[:, None], (loadings * weights).T)
-        return vectors.T * values.sqrt(), back
+    @cached_property
+    def loadings(self) -> tuple[Tensor, Tensor]:
+        """The samples' inputs, and their products, as rows along `axes`."""
+        scaled = self.axes * self.variances.sqrt()[:, None]
+        linear, quadratic = scaled.tensor_split([len(self.directions)], dim=1)
+        return row_products(linear, self.directions.T), quadratic.contiguous()
 
-    def network(self, weights: Tensor, head: Tensor) -> Network:
-        """From drugs x features, and scales x drugs x outputs x (bias, slope)."""
-        linear, quadratic = weights.tensor_split([len(self.directions)], dim=1)
+    def unwhitened(self, coefficients: Tensor) -> tuple[Tensor, Tensor]:
+        """The weights of inputs and of products that give the sites' features these weights."""
+        linear, quadratic = (
+            row_products(coefficients / self.variances, x.T) for x in self.loadings
+        )
+        return linear, quadratic
+
+    def network(self, linear: Tensor, quadratic: Tensor, head: Tensor) -> Network:
+        """From drugs x inputs, drugs x products, and scales x drugs x outputs x (bias, slope)."""
         multiplied = self.directions[: len(self.pairs.unique())]
         tensors = {
-            "linear": linear @ self.directions,
+            "linear": linear,
             "directions": multiplied,
             "pairs": self.pairs,
             "quadratic": quadratic,
@@ -101,13 +105,13 @@ def _principal(consortium: Consortium, width: int, samples: int) -> tuple[Tensor
         # Drawn at full size, so that the start does not depend on how samples were counted.
         start = tensor(random.standard_normal((WIDEST, width), np.float32)[:count])
         vectors = torch.linalg.qr(products(start / width**0.5).T).Q.T.contiguous()
-    variances, turn = _spectrum(row_products(products(vectors), vectors))
+    variances, turn = spectrum(row_products(products(vectors), vectors))
     if not len(variances):
         raise InputError("No feature varies among the training samples. Check the `matrix`.")
     return variances, row_products(turn, vectors.T)
 
 
-def _spectrum(matrix: Tensor) -> tuple[Tensor, Tensor]:
+def spectrum(matrix: Tensor) -> tuple[Tensor, Tensor]:
     """Eigenvalues that are not negligible, the largest first, and their vectors as rows."""
     values, vectors = torch.linalg.eigh(matrix)
     kept = values > (_NEGLIGIBLE * values[-1]).clamp_min(1e-6)
