@@ -62,6 +62,11 @@ def fit_units(count: Numbers, total: Numbers, squares: Numbers, scales: list[Jso
     return {"count": count, "mean": mean, "slope": sign * slope, "level": level, "width": width}
 
 
+def deviations(units: Arrays) -> Numbers:
+    """Scales x drugs, in each scale's own unit."""
+    return np.asarray(np.abs(units["slope"]) * units["width"])
+
+
 def to_common(units: Arrays, values: Numbers, scale: Numbers, drug: Numbers) -> Numbers:
     shift = (values - units["mean"][scale, drug]) / units["slope"][scale, drug]
     return np.asarray(units["level"][drug] + shift)

@@ -100,7 +100,7 @@ class CountResponses(Request):
 
 
 class SampleProducts(Request):
-    """Sums of products of training samples' features, from which their leading directions follow."""
+    """Sums of products of training samples' features, which give their leading directions."""
 
     release = Release.SUM
     vectors: Array
