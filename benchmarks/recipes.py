@@ -1,7 +1,8 @@
 """Each published recipe at its paper's size, step for step beside a plain PyTorch loop.
 
 Our side is a site's whole answer to a round's request, from its weights to the encoded sum. The
-plain side starts from a copy of the global model. The data are random numbers.
+plain side starts from a copy of the global model. The data are random numbers. Both sides have the
+allocator's settings of `oncofed run`.
 """
 
 import copy
@@ -16,6 +17,7 @@ from torch import Tensor, nn
 
 from benchmarks import plain
 from benchmarks.harness import FULL, Row, seconds
+from oncofed.allocator import reuse_memory
 from oncofed.learning.examples import Examples
 from oncofed.learning.local import has_bfloat16
 from oncofed.learning.refined import refined_map
@@ -36,6 +38,7 @@ GENES, DESCRIPTORS = 1101, 1072
 
 
 def measure() -> Iterable[Row]:
+    reuse_memory()
     torch.manual_seed(0)
     yield from procanfdl()
     yield from hfdl()
@@ -61,18 +64,31 @@ def hfdl() -> Iterator[Row]:
     x, y = torch.randn(660, 17_180), torch.randint(3, (660,))
     inputs = Inputs(x, torch.arange(660), torch.zeros(660, dtype=torch.int64))
     site = _Site("hfdl", "drug-sensitivity", inputs, y[:, None].float())
-    model, sums = plain.hfdl_network(17_180), {}
     start = torch.cat([torch.from_numpy(w).flatten() for w in site.network.weights.values()])
-    nn.utils.vector_to_parameters(start.clone(), model.parameters())
+    sums, updates = {}, []
     first, later = seconds(lambda: sums.update(site.round()), 1), seconds(site.round, 2)
-    torch.optim.SGD(model.parameters())  # leaves its imports out of the timing
-    torch.manual_seed(round_seed(0, "site", 0, 0))
-    peer = seconds(lambda: plain.hfdl_round(model, x, y), 1)
-    what = "hfdl, a round of 660 x 17,180"
+
+    def plain_round(genes: Tensor) -> float:
+        """The order of the genes changes nothing but the rounding of the first layer's sums."""
+        model, ordered = plain.hfdl_network(len(genes)), x[:, genes]
+        nn.utils.vector_to_parameters(start.clone(), model.parameters())
+        model[0].weight.data = model[0].weight.data[:, genes].contiguous()
+        torch.optim.SGD(model.parameters())  # leaves its imports out of the timing
+        torch.manual_seed(round_seed(0, "site", 0, 0))
+        elapsed = seconds(lambda: plain.hfdl_round(model, ordered, y), 1)
+        model[0].weight.data = model[0].weight.data[:, genes.argsort()].contiguous()
+        updates.append(nn.utils.parameters_to_vector(model.parameters()).detach() - start)
+        return elapsed
+
+    peer = min(plain_round(torch.arange(17_180)), plain_round(torch.randperm(17_180)))
+    what = "hfdl, a round of 660 x 17,180, float32"
     yield Row(what, (first + 59 * later) / 60, peer=peer, peer_name=PEER, target="8x")
-    theirs = nn.utils.parameters_to_vector(model.parameters()).detach() - start
-    gap = (sums["change"] / 660 - theirs).norm() / theirs.norm()
-    yield Row("hfdl, that round's update: distance from the plain loop's", 100 * float(gap), "%")
+    ours, rounding = (
+        100 * float((update - updates[0]).norm() / updates[0].norm())
+        for update in (sums["change"] / 660, updates[1])
+    )
+    what = "hfdl, that round's update: distance from the plain loop's"
+    yield Row(what, ours, "%", rounding, "that loop with the genes reordered", "rounding only")
 
 
 def nolte(recipe: str) -> Iterator[Row]:

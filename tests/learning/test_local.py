@@ -10,6 +10,7 @@ from oncofed.learning import leaves
 from oncofed.learning.examples import Examples
 from oncofed.learning.local import LocalTraining
 from oncofed.learning.task import task_of
+from oncofed.models import layers
 from oncofed.models.architecture import architecture
 from oncofed.models.inputs import Inputs
 from oncofed.models.model import Outcome
@@ -84,8 +85,8 @@ def test_the_two_image_networks_are_the_plain_ones(recipe):
         network = plain.TwoImages((15, 14), (12,), 9, dropout=0, momentum=0.1, eps=1e-5)
         expected = plain.Forest(network, module.splits, module.mean)
     weighted = (nn.Conv1d, nn.Conv2d, nn.Linear)
-    layers = [[one for one in m.modules() if isinstance(one, weighted)] for m in (module, expected)]
-    for own, other in zip(*layers, strict=True):
+    paired = [[one for one in m.modules() if isinstance(one, weighted)] for m in (module, expected)]
+    for own, other in zip(*paired, strict=True):
         other.weight.data = own.weight.data.clone().view(other.weight.shape)
         other.bias.data = 0 * other.bias.data if own.bias is None else own.bias.data.clone()
     images = [drugs[inputs.drugs].view(-1, 1, 15, 15), cells[inputs.rows].view(-1, 1, 14, 14)]
@@ -113,3 +114,19 @@ def test_leaf_sums_over_sites_give_the_pooled_update():
     spread = (zeta * (y - centre) ** 2).sum(0) / zeta.sum(0)
     centre[0, 0], spread[0, 0] = mean[0, 0], variance[0, 0]
     torch.testing.assert_close((new_mean, new_variance), (centre, spread))
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_a_large_layer_in_blocks_has_the_gradients_of_the_whole(bfloat16, monkeypatch):
+    monkeypatch.setattr(layers, "BLOCK", 100)
+    torch.manual_seed(0)
+    layer, tolerance = layers.Dense(30, 10), 0.05 if bfloat16 else 1e-5
+    layer.initialise()
+    for x in torch.randn(2, 7, 30, requires_grad=True):
+        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+            in_blocks = layer(x).float()
+        found, expected = (
+            (y, *torch.autograd.grad(y.sin().sum(), [x, *layer.parameters()]))
+            for y in (in_blocks, x @ layer.weight.T + layer.bias)
+        )
+        torch.testing.assert_close(found, expected, atol=tolerance, rtol=0)

@@ -1,7 +1,8 @@
 """Layers that the published networks share."""
 
 from collections.abc import Sequence
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,8 @@ from torch.nn import functional
 from oncofed.models.products import row_products
 
 DropoutAfter = Literal["each", "last"]
+BLOCK = 7_000_000
+"""Weights. The allocator reuses the memory of so many, but takes a larger array's afresh."""
 
 
 class Dense(nn.Linear):
@@ -20,10 +23,18 @@ class Dense(nn.Linear):
         pass
 
     def forward(self, x: Tensor) -> Tensor:
-        if not self.training or torch.is_autocast_enabled(x.device.type):
-            return super().forward(x)
-        products = row_products(x, self.weight)
-        return products if self.bias is None else products + self.bias
+        rounding = torch.is_autocast_enabled(x.device.type)
+        if self.training and x.is_cpu and self.weight.numel() > BLOCK:
+            x = x.bfloat16() if rounding else x
+            products: Tensor = _InBlocks.apply(x, self.weight, self._gradient)  # type: ignore[no-untyped-call]
+            return products if self.bias is None else products + self.bias
+        if self.training and not rounding:
+            return row_products(x, self.weight, self.bias)
+        return super().forward(x)
+
+    @cached_property
+    def _gradient(self) -> Tensor:
+        return torch.empty_like(self.weight)
 
     def initialise(self, deviation: float | None = None) -> None:
         if deviation is None:
@@ -31,6 +42,30 @@ class Dense(nn.Linear):
         else:
             nn.init.normal_(self.weight, std=deviation)
             nn.init.constant_(self.bias, deviation)
+
+
+class _InBlocks(torch.autograd.Function):
+    """`x @ weight.T` in the precision of x, a block of the weights at a time. Every step's gradient
+    is written to the same memory: fresh pages would cost as much as the products."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, gradient: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        ctx.gradient, ctx.rows = gradient, max(1, BLOCK // weight.shape[1])
+        return torch.cat(
+            [row_products(x, block.to(x.dtype)) for block in weight.split(ctx.rows)], 1
+        )
+
+    @staticmethod
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight = ctx.saved_tensors
+        for_x = x.new_zeros(x.shape, dtype=weight.dtype) if ctx.needs_input_grad[0] else None
+        blocks = weight.split(ctx.rows), outer.split(ctx.rows, 1), ctx.gradient.split(ctx.rows)
+        for block, part, for_block in zip(*blocks, strict=True):
+            for_block.copy_(row_products(part.T, x.T))
+            if for_x is not None:
+                for_x += row_products(part.contiguous(), block.to(x.dtype).T)
+        return for_x, ctx.gradient, None
 
 
 class Norm(nn.Module):

@@ -37,6 +37,9 @@ def _verdict(results: Results, differing: list[str]) -> Verdict:
     if not differing:
         return Verdict("neutral", "The sites differ no more than a random partition would.")
     title = f"The sites differ more than a random partition would, in their {listed(differing)}."
+    if results.study["task"] == "survival":
+        text = "The Cox model compares patients only within a site, so each keeps its own baseline."
+        return Verdict("neutral", title, text)
     if (results.study["training"] | results.chosen)["algorithm"] == "summed-gradients":
         text = "Summed gradients give the same model however the samples are spread over sites."
         return Verdict("neutral", title, text)
