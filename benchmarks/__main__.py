@@ -1,6 +1,6 @@
 """`python -m benchmarks [NAME...]` prints a Markdown table for each benchmark."""
 
-import pkgutil
+import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -17,15 +17,22 @@ def cells(row: Row) -> list[str]:
     return [row.what, ours, peer, ratio, memory, row.target]
 
 
-every = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
-for name in sys.argv[1:] or [name for name in every if not name.startswith("_")]:
+def show(name: str) -> None:
     module = import_module(f"benchmarks.{name}")
-    if not hasattr(module, "measure"):
-        continue
     print(f"\n## {name}\n")
     if getattr(module, "NEEDS_SHARED", False) and not SHARED.exists():
         print("Skipped: the real data in ../shared are absent.")
-        continue
+        return
     print("| What | oncofed | Peer | Ratio | Peak memory | Target |\n|---|---|---|---|---|---|")
     for row in module.measure():
         print("| " + " | ".join(cells(row)) + " |", flush=True)
+
+
+sources = sorted(Path(__file__).parent.glob("[a-z]*.py"))
+names = sys.argv[1:] or [path.stem for path in sources if "\ndef measure(" in path.read_text()]
+if len(names) == 1:
+    show(names[0])
+else:
+    # A process each, so that none inherits another's caches or allocator settings.
+    runs = [subprocess.run([sys.executable, "-m", "benchmarks", name]) for name in names]
+    sys.exit(any(run.returncode for run in runs))

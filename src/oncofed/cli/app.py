@@ -1,5 +1,6 @@
 """The `oncofed` command. Each module in `commands` adds its own, and imports late to start fast."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -38,8 +39,13 @@ for module in plugins.load_all("oncofed.cli.commands").values():
 
 
 def main() -> None:
+    # PyTorch and pandas import a million objects that are never garbage. Searching them, while
+    # they load and again at exit, costs half a second.
+    gc.set_threshold(200_000)
     try:
         app(prog_name="oncofed")
     except (OncofedError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(1)
+    finally:
+        gc.freeze()

@@ -1,11 +1,12 @@
 """Names that people spell in several ways."""
 
 from collections.abc import Iterable, Mapping
+from unicodedata import normalize
 
 
 def label_key(label: str) -> str:
-    """Labels that differ only in case or spacing are one label."""
-    return "".join(label.split()).casefold()
+    """Labels that differ only in case, spacing, Unicode form or a full stop are one label."""
+    return "".join(normalize("NFKC", label).split()).casefold().rstrip(".\0") or label.strip()
 
 
 def apply_synonyms(labels: Iterable[str], synonyms: Mapping[str, str]) -> list[str]:
