@@ -98,7 +98,7 @@ class Trust(Record):
         return reasons
 
     def columns(self, prepared: Tensor, outputs: Tensor, classes: list[str]) -> dict[str, Any]:
-        """What `predict` adds for each sample. `classes` is empty if the outputs are not classes'."""
+        """What `predict` adds for each sample. `classes` is empty in a task without them."""
         columns: dict[str, Any] = {}
         if self.set_threshold is not None:
             probabilities = array(outputs.double().softmax(1))

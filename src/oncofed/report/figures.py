@@ -1,7 +1,7 @@
 """Plots as inline SVG. Each takes the table of its numbers, whose column names label the axes.
 
-A plot costs some 40 ms, and the first one the import of matplotlib: tables, bars, intervals and
-heat maps are plain HTML, in `page`.
+Importing matplotlib would add a tenth to a study's time, so `lines`, which every study draws, fills
+a template instead.
 """
 
 import io
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from oncofed.report.page import Figure, colour
+from oncofed.report.page import Figure, colour, render, ticks_around
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,7 +41,7 @@ _STYLE: Any = {
     "ytick.left": False,
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), _INK),
 }
-_WIDE, _SQUARE = (6.4, 3.4), (4.4, 4.2)  # inches
+_SQUARE = (4.4, 4.2)  # inches
 _LONGEST_LABEL = 28
 _MOST_VECTOR_POINTS = 400
 
@@ -55,52 +55,47 @@ def lines(
     *,
     by: str | None = None,
     band: tuple[str, str] | None = None,
-    steps: bool = False,
     markers: bool = False,
     unit_square: bool = False,
-    log_x: bool = False,
     y_range: tuple[float, float] | None = None,
     colours: Mapping[str, str] | None = None,
 ) -> Figure:
     """One line for each value of the column `by`. `band` names the columns of an interval.
 
-    `steps` holds each value until the next; `unit_square` plots 0 to 1 around a diagonal.
+    `unit_square` plots 0 to 1 around a diagonal.
     """
     series = _series(frame, by)
-    inks = [colours[label] if colours else colour(at) for at, label in enumerate(series)]
+    inks = {label: colours[label] if colours else colour(at) for at, label in enumerate(series)}
+    width, height = (340, 340) if unit_square else (560, 270)
+    heights = frame[[y, *(band or ())]].to_numpy(float)
+    across = _Axis((0, 1) if unit_square else (frame[x].min(), frame[x].max()), 0, width)
+    up = _Axis((0, 1) if unit_square else y_range or (heights.min(), heights.max()), height, 0)
 
-    def draw(axes: "Axes") -> None:
-        for ink, rows in zip(inks, series.values(), strict=True):
-            across = rows[x].to_numpy(float)
-            if band:
-                low, high = (rows[end].to_numpy(float) for end in band)
-                step: Any = "post" if steps else None
-                axes.fill_between(across, low, high, step=step, color=ink, alpha=0.14, lw=0)
-            axes.plot(
-                across,
-                rows[y].to_numpy(float),
-                color=ink,
-                linewidth=1.7,
-                drawstyle="steps-post" if steps else "default",
-                marker="o" if markers or len(rows) == 1 else "",
-                markersize=4,
-            )
-        if unit_square:
-            axes.plot([0, 1], [0, 1], color="#aab4be", linewidth=1, linestyle="--", zorder=1)
-            axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-        if log_x:
-            axes.set_xscale("log")
-            axes.xaxis.set_major_formatter("{x:g}")
-            axes.minorticks_off()
-        elif frame[x].dtype.kind == "i":
-            axes.locator_params("x", integer=True)
-        if y_range:
-            axes.set_ylim(y_range)
-        axes.set(xlabel=x, ylabel=y)
+    def points(rows: pd.DataFrame, column: str) -> list[tuple[float, float]]:
+        return list(zip(across.pixels(rows[x]), up.pixels(rows[column]), strict=True))
 
-    svg = plot(draw, _SQUARE if unit_square else _WIDE)
-    legend = {label: ink for label, ink in zip(series, inks, strict=True) if label}
-    return Figure(name, caption, frame, svg, legend)
+    drawn = [
+        {
+            "colour": inks[label],
+            "points": points(rows, y),
+            "band": band and points(rows, band[0]) + points(rows, band[1])[::-1],
+        }
+        for label, rows in series.items()
+    ]
+    axes = {"x": x, "y": y, "across": across.labels(), "up": up.labels(), "diagonal": unit_square}
+    svg = render("lines.svg", lines=drawn, markers=markers, width=width, height=height, **axes)
+    return Figure(name, caption, frame, svg, {label: ink for label, ink in inks.items() if label})
+
+
+class _Axis:
+    def __init__(self, span: tuple[float, float], start: int, end: int) -> None:
+        self.ticks, self.ends = ticks_around(*span), (start, end)
+
+    def pixels(self, values: Any) -> list[float]:
+        return list(np.interp(values, (self.ticks[0], self.ticks[-1]), self.ends).round(1))
+
+    def labels(self) -> list[tuple[str, float]]:
+        return list(zip(map("{:g}".format, self.ticks), self.pixels(self.ticks), strict=True))
 
 
 def scatter(
@@ -191,7 +186,7 @@ def plot_rows(draw: Callable[["Axes"], None], labels: list[str], width: float = 
 
 def plot(
     draw: Callable[["Axes"], None],
-    size: tuple[float, float] = _WIDE,
+    size: tuple[float, float],
     margins: tuple[float, float] = (0.72, 0.55),
 ) -> str:
     """The SVG of whatever `draw` puts on the axes. Sizes are inches; margins left and below."""

@@ -33,6 +33,15 @@ def colour(position: int) -> str:
     return COLOURS[position % len(COLOURS)]
 
 
+def ticks_around(low: float, high: float) -> list[float]:
+    """Round numbers, of which the first and the last enclose these two."""
+    rough = (high - low) / 5 or 0.1
+    power = 10 ** np.floor(np.log10(rough))
+    step = next(size * power for size in (1, 2, 5, 10) if size * power >= rough)
+    first, last = np.floor(low / step + 1e-9), np.ceil(high / step - 1e-9)
+    return [round(at * step, 10) + 0.0 for at in np.arange(min(first, last - 1), last + 1)]
+
+
 class Block:
     """Each kind is drawn by the macro of its name in `templates/blocks.html`."""
 
@@ -142,16 +151,10 @@ class Intervals(Table):
         return [at for at, cells in columns if any(isinstance(one, Estimate) for one in cells)]
 
     def ticks(self) -> list[float]:
-        """Round numbers, of which the first and the last enclose every interval."""
         estimates = [one for one in self.frame.to_numpy(object).flat if isinstance(one, Estimate)]
         ends = [end for one in estimates for end in (one.value, one.low, one.high)]
         known = [end for end in (*ends, self.reference) if end is not None] or [0, 1]
-        low, high = min(known), max(known)
-        rough = (high - low) / 5 or 0.1
-        power = 10 ** np.floor(np.log10(rough))
-        step = next(size * power for size in (1, 2, 5, 10) if size * power >= rough)
-        first, last = np.floor(low / step + 1e-9), np.ceil(high / step - 1e-9)
-        return [round(at * step, 10) + 0.0 for at in np.arange(min(first, last - 1), last + 1)]
+        return ticks_around(min(known), max(known))
 
 
 @dataclass
@@ -219,8 +222,7 @@ class Page:
 
     def html(self, numbers: str | None = None) -> str:
         """`numbers` is the name of the folder, beside the page, that holds the CSV files."""
-        template = _environment().get_template("page.html")
-        return template.render(page=self, numbers=numbers, version=__version__)
+        return render("page.html", page=self, numbers=numbers, version=__version__)
 
     def write(self, path: Path, numbers: str | None = None) -> None:
         """With `numbers`, also write every table's and figure's CSV into a folder of that name."""
@@ -243,6 +245,10 @@ def walk(parts: Iterable[Section | Block]) -> Iterator[Block]:
 def slug(name: str) -> str:
     """Safe as a file's name on any system. Names that hold users' text need a number too."""
     return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:80]
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)
 
 
 @cache

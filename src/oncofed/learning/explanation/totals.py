@@ -39,7 +39,7 @@ def explainer_for(model: Model, examples: Examples) -> Explainer:
 
 def shap_totals(model: Model, examples: Examples, topics: Sequence[Topic]) -> Arrays:
     """By topic: sums of `shap` values and of each feature's `level` above the background's mean,
-    over `count` examples. Where only some were `explained`, they stand for all."""
+    over `count` examples. Where only some were `explained`, they are moved to the mean of all."""
     shap, level = np.zeros((2, len(topics), len(feature_names(model))), np.float32)
     count, explained = np.zeros((2, len(topics)), np.int64)
     totals = {"shap": shap, "level": level, "count": count, "explained": explained}
@@ -53,10 +53,15 @@ def shap_totals(model: Model, examples: Examples, topics: Sequence[Topic]) -> Ar
     for at, (topic, chosen) in enumerate(zip(topics, members, strict=True)):
         if not len(chosen):
             continue
-        most = int(np.clip(share // row_cost, _FEWEST, _MOST))
-        # Were only a few left out, the difference from a sum over everyone would expose them.
-        some = chosen[:most] if len(chosen) >= most + _FEWEST else chosen
+        # The default network is nearly linear within a class, whose exact mean then says most.
+        by_mean = topic.label is not None and model.network.kind == "shallow"
+        most = share // row_cost // (20 if by_mean else 1)
+        some = chosen[: int(np.clip(most, _FEWEST, _MOST))]
         rows = feature_rows(model.outcome, examples.inputs, some)
+        if len(some) < len(chosen):
+            # Unmoved, their difference from a sum over everyone could also expose the others.
+            everyone = feature_sums(model.outcome, examples.inputs.take(chosen))
+            rows += everyone / len(chosen) - rows.mean(0)
         paths = min(max(_PATHS, _DRAWS * len(rows)), max(_FEWEST, share // path_cost))
         total, signs = explainer.total(topic, rows, int(np.ceil(paths / len(rows))))
         both = torch.stack([total, signs @ rows - signs.sum() * average])

@@ -89,8 +89,8 @@ def _findings(found: Confounding, results: Results) -> list[str]:
     lines.append(_about_missingness(found, metric))
     if names := found.single_site_classes:
         lines.append(
-            f"{counted(len(names), 'class comes', 'classes come')} almost wholly from one site, and "
-            f"so cannot be verified: {listed(names, most=len(names))}."
+            f"{counted(len(names), 'class comes', 'classes come')} almost wholly from one site, "
+            f"and so cannot be verified: {listed(names, most=len(names))}."
         )
     elif "classes" in found.checks:
         lines.append("Every class is found at more than one site.")
@@ -157,8 +157,8 @@ def _left_out(found: Json, results: Results) -> list[Block]:
         )
         blocks.append(Paragraph(text))
     caption = (
-        "Left out: all of a site's samples, scored by a model of the other sites. Part of training: "
-        "its test samples, scored by the federated model."
+        "Left out: all of a site's samples, scored by a model of the other sites. Part of "
+        "training: its test samples, scored by the federated model."
     )
     blocks.append(Intervals("leave-one-site-out", caption, facts.frame(rows), axis=title))
     skipped = [f"{name}: {entry['note']}" for name, entry in sites.items() if "note" in entry]

@@ -23,7 +23,7 @@ def section(results: Results) -> Section | None:
     if found.explained < found.examples:
         text += (
             f" To bound the work, a random {found.explained:,} of {found.examples:,} "
-            f"{facts.examples(results)} stand for all."
+            f"{facts.examples(results)} stand for all, after being moved to their mean."
         )
     if len(found.topics) < len(drugs := results.outcome.get("drugs", ())):
         text += f" Of {len(drugs):,} drugs, {len(found.topics)} are explained; see explain.drugs."

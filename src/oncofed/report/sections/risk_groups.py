@@ -48,7 +48,7 @@ def section(results: Results) -> Section | None:
             by="Risk",
             band=("low", "high"),
             markers=True,
-            y_range=(0, 1.02),
+            y_range=(0, 1),
             colours=_COLOURS,
         )
         at_risk = Table("at-risk", "The curves' points.", frame)
@@ -62,9 +62,7 @@ def _summary(curves: Json, time: str) -> Table:
         for group, points in curves.items()
         if points
     ]
-    caption = (
-        f"{time} by which half of a group have had the event, between two points of its curve."
-    )
+    caption = f"{time} by which half of a group have had the event, as far as its curve tells."
     return Table("risk-groups", caption, facts.frame(rows))
 
 

@@ -49,8 +49,8 @@ def section(results: Results) -> Section | None:
     found = results.findings["trust"]
     text = (
         "The model abstains on tissue unlike its training samples, and says why. The threshold was "
-        f"set on held-out training samples, to refuse at most {MOST_ABSTAINED:.0%} of familiar ones. A "
-        "cancer that resembles a known one can still pass."
+        f"set on held-out training samples, to refuse at most {MOST_ABSTAINED:.0%} of familiar "
+        "ones. A cancer that resembles a known one can still pass."
         if found["abstention"]
         else "The model cannot tell unfamiliar tissue: too few samples could be held out."
     )
