@@ -59,6 +59,11 @@ def test_one_site_cannot_be_cleared():
     assert run(*tables(sites=1)).findings["confounding"]["verdict"] == "caution"
 
 
+def test_nothing_is_cleared_without_test_samples():
+    matrix, sheet = tables()
+    assert run(matrix, sheet.assign(split="train")).findings["confounding"]["verdict"] is None
+
+
 def test_survival_that_only_follows_missing_values_raises_the_alarm():
     matrix, sheet = tables(samples=400, signal=0)
     early = (sheet["type"] == "type 0").to_numpy()

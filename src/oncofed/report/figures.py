@@ -55,6 +55,7 @@ def lines(
     *,
     by: str | None = None,
     band: tuple[str, str] | None = None,
+    steps: bool = False,
     markers: bool = False,
     unit_square: bool = False,
     y_range: tuple[float, float] | None = None,
@@ -62,17 +63,21 @@ def lines(
 ) -> Figure:
     """One line for each value of the column `by`. `band` names the columns of an interval.
 
-    `unit_square` plots 0 to 1 around a diagonal.
+    `steps` holds each value until the next; `unit_square` plots 0 to 1 around a diagonal.
     """
-    series = _series(frame, by)
+    known = frame.dropna(subset=[x, y, *(band or ())])
+    series = _series(known, by)
     inks = {label: colours[label] if colours else colour(at) for at, label in enumerate(series)}
     width, height = (340, 340) if unit_square else (560, 270)
-    heights = frame[[y, *(band or ())]].to_numpy(float)
+    heights = known[[y, *(band or ())]].to_numpy(float)
     across = _Axis((0, 1) if unit_square else (frame[x].min(), frame[x].max()), 0, width)
     up = _Axis((0, 1) if unit_square else y_range or (heights.min(), heights.max()), height, 0)
 
     def points(rows: pd.DataFrame, column: str) -> list[tuple[float, float]]:
-        return list(zip(across.pixels(rows[x]), up.pixels(rows[column]), strict=True))
+        lefts, tops = across.pixels(rows[x]), up.pixels(rows[column])
+        if steps:
+            lefts, tops = lefts.repeat(2)[1:], tops.repeat(2)[:-1]
+        return list(zip(lefts.tolist(), tops.tolist(), strict=True))
 
     drawn = [
         {
@@ -91,8 +96,9 @@ class _Axis:
     def __init__(self, span: tuple[float, float], start: int, end: int) -> None:
         self.ticks, self.ends = ticks_around(*span), (start, end)
 
-    def pixels(self, values: Any) -> list[float]:
-        return list(np.interp(values, (self.ticks[0], self.ticks[-1]), self.ends).round(1))
+    def pixels(self, values: Any) -> NDArray[Any]:
+        span = self.ticks[0], self.ticks[-1]
+        return np.interp(np.asarray(values, float), span, self.ends).round(1)
 
     def labels(self) -> list[tuple[str, float]]:
         return list(zip(map("{:g}".format, self.ticks), self.pixels(self.ticks), strict=True))

@@ -40,6 +40,11 @@ _MEASURES = {
         "the error, relative to that of always predicting the mean response; lower is better",
         lower_is_better=True,
     ),
+    "nrmse_per_drug": Measure(
+        "NRMSE per drug",
+        "the same error within a drug, averaged; 1 is no better than the drug's mean",
+        lower_is_better=True,
+    ),
     "rmse": Measure("RMSE", "the typical error, in the response's units", lower_is_better=True),
     "mae": Measure("MAE", "the mean error, in the response's units", lower_is_better=True),
     "pearson": Measure("Pearson r", "the correlation of predicted and measured responses"),
@@ -61,6 +66,7 @@ _MODELS = {
     "pooled": "All data pooled",
     "majority": "Always the commonest class",
     "constant": "The same risk for everyone",
+    "drug_mean": "Each drug's mean",
     "warm_start": "Warm start",
 }
 

@@ -78,7 +78,13 @@ def preparation(results: Results) -> str:
 
 def training(results: Results) -> str:
     recipe = results.study["training"] | results.chosen
-    if recipe["algorithm"] == "summed-gradients":
+    listed_drugs = results.study["task"].startswith("drug") and results.study["hold_out"] != "drugs"
+    if recipe["algorithm"] == "summed-gradients" and listed_drugs:
+        how = (
+            "a kernel regression of all drugs was solved from sums over the sites, with settings "
+            "chosen by validation"
+        )
+    elif recipe["algorithm"] == "summed-gradients":
         how = "the sites' gradients were summed, and the coordinator took each step"
     else:
         how = (

@@ -35,7 +35,9 @@ class Confounding(Record):
 
     @property
     def verdict(self) -> Level | None:
-        return max(self.checks.values(), key=LEVELS.index, default=None)
+        """None if nothing was found, but the site could not be checked."""
+        worst = max(self.checks.values(), key=LEVELS.index, default="clear")
+        return worst if worst != "clear" or "site" in self.checks else None
 
 
 def analyse(consortium: Consortium, model: Model) -> Json:
