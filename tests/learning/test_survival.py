@@ -168,3 +168,12 @@ def test_bad_follow_up_is_refused(change, keys, message):
     matrix, sheet = cohort(150)
     with pytest.raises(InputError, match=message):
         oncofed.run(survival(matrix, sheet.assign(**change), **keys), baselines=False)
+
+
+def test_a_covariate_is_not_drowned_by_thousands_of_features():
+    values, sheet = cohort(300, lambda x: 1.5 * x[:, 0], features=2001)
+    proteome, sheet["age"] = values.iloc[:, 1:], values["P0000"].to_numpy()
+    model = oncofed.run(survival(proteome, sheet, covariates=["age"]), baselines=False).model
+    test = sheet[sheet["split"] == "test"]
+    risk = oncofed.predict(model, proteome.loc[test["sample_id"]], samples=sheet)["prediction"]
+    assert harrell(test, risk) > harrell(test, test["age"]) - 0.04

@@ -69,7 +69,8 @@ def fit_preparation(
         preparation = preparation.replace(gain=usable[:, kept].astype(np.float32))
         preparation = _fit_scaling(federation, study, preparation, counts | {"samples": samples})
     if study.covariates:
-        preparation = preparation.replace(covariates=_fit_covariates(federation, study))
+        covariates = _fit_covariates(federation, study, len(preparation.features))
+        preparation = preparation.replace(covariates=covariates)
     account = FeatureAccount(
         offered=len(offered),
         kept=len(preparation.features),
@@ -166,7 +167,7 @@ def _levels_dominate(
 
 
 def _detection_slopes(mean: NDArray[Any], counts: Arrays) -> NDArray[Any]:
-    """Per platform, how the log odds of detection rise with a feature's mean, if they clearly do."""
+    """Per platform, how the log odds of detection rise with a feature's mean, if clearly."""
     slopes = np.zeros(len(mean))
     for at, (seen, measured) in enumerate(zip(counts["observed"], counts["measured"], strict=True)):
         some = (seen > 0) & (seen < measured)
@@ -195,7 +196,7 @@ def _narrowed(preparation: Preparation, kept: NDArray[Any]) -> Preparation:
     return narrowed.replace(anchors=np.arange(len(kept)), reference=narrowed.centre)
 
 
-def _fit_covariates(federation: Federation, study: Study) -> list[Covariate]:
+def _fit_covariates(federation: Federation, study: Study, features: int) -> list[Covariate]:
     disclosed = federation.disclose(Categories(test=False)).values()
     covariates = []
     for column in study.covariates:
@@ -214,8 +215,10 @@ def _fit_covariates(federation: Federation, study: Study) -> list[Covariate]:
         if count < study.policy.min_count:
             raise InputError(f"Covariate '{covariate.column}' is filled in for too few patients.")
     sums = federation.sum(CovariateMoments(covariates=covariates, counts_only=False))
+    # Together they weigh as a sixteenth of the features, or the penalty would drown them.
+    emphasis = 1 if study.training.local else max(1, features / 16 / len(covariates)) ** 0.5
     return [
-        covariate.replace(centre=float(mean), scale=float(deviation) or 1.0)
+        covariate.replace(centre=float(mean), scale=(float(deviation) or 1.0) / emphasis)
         for covariate, mean, deviation in zip(
             covariates, *_mean_and_deviation(sums, sums["count"]), strict=True
         )
