@@ -118,12 +118,11 @@ def _estimates(metric: Metric, variance: NDArray[Any]) -> list[Estimate]:
 def _squared_by_unit(effects: Any, units: NDArray[Any]) -> NDArray[np.float64]:
     which, distinct = pd.factorize(units)
     if isinstance(effects, np.ndarray):
-        totals = np.zeros((len(distinct), *effects.shape[1:]))
-        np.add.at(totals, which, np.nan_to_num(effects))
-    else:
-        entries = effects.tocoo()
-        shape = len(distinct), effects.shape[1]
-        place = which[entries.row], entries.col
-        totals = type(entries)((np.nan_to_num(entries.data), place), shape=shape).tocsr()
-        return np.asarray(totals.multiply(totals).sum(0), float).ravel()
-    return np.asarray((totals**2).sum(0))
+        columns = np.atleast_2d(np.where(np.isfinite(effects), effects, 0).T)
+        squares = [np.square(np.bincount(which, column)).sum() for column in columns]
+        return np.array(squares, float).reshape(effects.shape[1:])
+    entries = effects.tocoo()
+    shape = len(distinct), effects.shape[1]
+    place = which[entries.row], entries.col
+    totals = type(entries)((np.nan_to_num(entries.data), place), shape=shape).tocsr()
+    return np.asarray(totals.multiply(totals).sum(0), float).ravel()

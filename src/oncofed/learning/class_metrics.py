@@ -4,10 +4,10 @@ Every array starts with a group: one in subtyping, one a drug in drug sensitivit
 histogram for each class against the rest, and a last one of all together, for the micro average.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -22,12 +22,16 @@ _TOLERANCE = 1e-4
 
 
 def log_odds(outputs: Tensor) -> Numbers:
-    """Ordered as the probabilities are, but still distinct where those round to 0 or 1."""
-    log_p = outputs.double().log_softmax(-1)
-    top = log_p.argmax(-1, keepdim=True)
-    log_rest = torch.log1p(-log_p.exp())
-    others = log_p.scatter(-1, top, -torch.inf).logsumexp(-1, keepdim=True)
-    return array((log_p - log_rest.scatter(-1, top, others)).clamp(-1e30, 1e30))
+    """Classes x examples. Ordered as probabilities are, but distinct where those round to 1."""
+    scores = np.array(array(outputs).T, float, order="C")
+    top = array(outputs).argmax(1), np.arange(len(outputs))
+    scores -= scores[top]
+    scores[top] = -np.inf
+    weights = np.exp(scores)
+    others = weights.sum(0)
+    scores -= np.log(np.subtract(1 + others, weights, out=weights), out=weights)
+    scores[top] = -np.log(others.clip(1e-300))
+    return scores
 
 
 def finer_bins(
@@ -50,16 +54,14 @@ def finer_bins(
 
 
 def tally(outputs: Tensor, truth: Numbers, group: Numbers, edges: Numbers) -> Arrays:
-    groups, classes, width = len(edges), outputs.shape[1], edges.shape[-1] + 1
+    groups, classes, scores = len(edges), outputs.shape[1], log_odds(outputs)
     confusion = np.zeros((groups, classes, classes), np.int64)
-    np.add.at(confusion, (group, truth, array(outputs.argmax(1))), 1)
-    cell, is_class = _cells(outputs, truth, group, edges)
-    size, shape = groups * (classes + 1) * width, (groups, classes + 1, width)
-    return {
-        "confusion": confusion,
-        "positive": np.bincount(cell[:, is_class].ravel(), minlength=size).reshape(shape),
-        "negative": np.bincount(cell[:, ~is_class].ravel(), minlength=size).reshape(shape),
-    }
+    np.add.at(confusion, (group, truth, array(outputs).argmax(1)), 1)
+    positive, everyone = np.zeros((2, *edges.shape[:2], edges.shape[2] + 1), np.int64)
+    for histogram, own, is_class in _histograms(truth, group, classes):
+        everyone[histogram] = _counts(np.sort(scores[own], None), edges[histogram])
+        positive[histogram] = _counts(np.sort(scores[own][is_class]), edges[histogram])
+    return {"confusion": confusion, "positive": positive, "negative": everyone - positive}
 
 
 @np.errstate(invalid="ignore", divide="ignore")
@@ -85,21 +87,24 @@ def influence(
 ) -> Arrays:
     """Each example's effect on its own group's `values`; for AUROC as in DeLong (1988)."""
     value, counts = values(tally), tally["confusion"].sum(2)
-    correct = array(outputs.argmax(1)) == truth
-    cell, is_class = _cells(outputs, truth, group, edges)
+    correct, classes = array(outputs).argmax(1) == truth, outputs.shape[1]
     auroc = aurocs(tally)[..., None]
     positives, negatives = (tally[side].sum(-1, keepdims=True) for side in ("positive", "negative"))
     as_positive = (_below(tally["negative"]) / negatives - auroc) / positives
     as_negative = (1 - _below(tally["positive"]) / positives - auroc) / negatives
-    own, micro = np.nan_to_num(np.where(is_class, as_positive.take(cell), as_negative.take(cell)))
+    effects, scores = np.nan_to_num(np.stack([as_negative, as_positive], -2)), log_odds(outputs)
+    own, micro = np.empty((2, *scores.shape))
+    for histogram, part, is_class in _histograms(truth, group, classes):
+        cells = _bins(scores[part], edges[histogram]) + is_class * effects.shape[-1]
+        (micro if histogram[1] == classes else own)[part] = effects[histogram].take(cells)
     sensitivity = (correct - value["sensitivity"][group, truth]) / counts[group, truth]
     return {
         "accuracy": (correct - value["accuracy"][group]) / counts.sum(1)[group],
         "balanced_accuracy": sensitivity / (counts > 0).sum(1)[group],
-        "macro_auroc": own.sum(1) / np.isfinite(value["auroc"]).sum(1).clip(1)[group],
-        "micro_auroc": micro.sum(1),
-        "sensitivity": is_class * sensitivity[:, None],
-        "auroc": own,
+        "macro_auroc": own.sum(0) / np.isfinite(value["auroc"]).sum(1).clip(1)[group],
+        "micro_auroc": micro.sum(0),
+        "sensitivity": (truth[:, None] == np.arange(classes)) * sensitivity[:, None],
+        "auroc": own.T,
     }
 
 
@@ -120,18 +125,29 @@ def mean_of_estimable(numbers: Numbers) -> Numbers:
     return np.asarray(np.nansum(numbers, -1) / np.isfinite(numbers).sum(-1))
 
 
-def _cells(
-    outputs: Tensor, truth: Numbers, group: Numbers, edges: Numbers
-) -> tuple[Numbers, Numbers]:
-    """Each score's flat position in its class's histogram and in the micro one, and its truth."""
-    scores, classes, width = log_odds(outputs), outputs.shape[1], edges.shape[-1] + 1
-    cell = np.empty((2, *scores.shape), np.int64)
-    for one in np.unique(group):
-        rows, first = group == one, one * (classes + 1)
+def _histograms(
+    truth: Numbers, group: Numbers, classes: int
+) -> Iterator[tuple[tuple[int, int], Any, Numbers]]:
+    """Each histogram's place, the index of its part of `log_odds`, and which of those are true."""
+    present = np.flatnonzero(np.bincount(group))
+    for one in present:
+        rows = slice(None) if len(present) == 1 else np.flatnonzero(group == one)
+        is_class = truth[rows] == np.arange(classes)[:, None]
         for c in range(classes):
-            cell[0, rows, c] = (first + c) * width + edges[one, c].searchsorted(scores[rows, c])
-        cell[1, rows] = (first + classes) * width + edges[one, -1].searchsorted(scores[rows])
-    return cell, truth[:, None] == np.arange(classes)
+            yield (one, c), (c, rows), is_class[c]
+        yield (one, classes), (slice(None), rows), is_class
+
+
+def _counts(ordered: Numbers, edges: Numbers) -> Numbers:
+    """Sorting scores and looking up edges is several times quicker than the reverse."""
+    bounds = np.concatenate([[0], ordered.searchsorted(edges, "right"), [len(ordered)]])
+    return np.asarray(bounds[1:] - bounds[:-1])
+
+
+def _bins(scores: Numbers, edges: Numbers) -> Numbers:
+    order, bins = scores.argsort(None), np.empty(scores.size, np.int64)
+    bins[order] = np.arange(len(edges) + 1).repeat(_counts(scores.take(order), edges))
+    return bins.reshape(scores.shape)
 
 
 def _below(histogram: Numbers) -> Numbers:

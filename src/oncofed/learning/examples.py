@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
-import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -47,7 +47,7 @@ class Examples:
         return (folds[:, :1] <= self.places) & (self.places < folds[:, 1:])
 
     def unit_count(self) -> int:
-        return len(np.unique(self.units))
+        return len(pd.unique(self.units))
 
 
 class Scored(NamedTuple):
