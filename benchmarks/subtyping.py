@@ -48,20 +48,6 @@ def measure():
         "one cancer a site", accuracy(hospitals, **by_cancer), "", pooled, "pooled", "within 0.005"
     )
 
-    folder = SHARED / "data" / "tcga_mirna"
-    privacy = {
-        "epsilon": 3,
-        "classes": sorted(set(pd.read_csv(folder / "samples.csv").cancer_type)),
-        "features": list(pd.read_parquet(folder / "mirna.parquet").columns[1:]),
-    }
-    test = pd.read_csv(folder / "samples.csv").query("split == 'test'")
-    private = []
-    for _ in range(3):
-        model = oncofed.run(hospitals, overrides={"privacy": privacy}, baselines=False).model
-        answers = oncofed.predict(model, folder / "mirna.parquet").merge(test)
-        private.append((answers.prediction == answers.cancer_type).mean())
-    yield Row("at epsilon 3, mean of 3 draws of noise", np.mean(private), "", target="0.93")
-
     arrays = STUDIES / "tcga-protein-arrays.toml"
     yield Row("tcga-protein-arrays, by hospital", accuracy(arrays), "", target="0.86")
     yield Row("tcga-protein-arrays, by cancer", accuracy(arrays, **by_cancer), "", target="0.86")

@@ -14,6 +14,7 @@ from sksurv.util import Surv
 import oncofed
 from benchmarks.harness import FULL, SHARED, Row
 
+NEEDS_SHARED = True
 MIRNA, RNA = SHARED / "data" / "tcga_mirna", SHARED / "data" / "tcga_rnaseq"
 
 

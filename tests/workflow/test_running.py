@@ -113,6 +113,14 @@ def test_nothing_is_overwritten_unasked(tmp_path, command):
     assert "other than a result" in command("run", study, "--out", tmp_path, "--overwrite")[1]
 
 
+def test_the_demo_keeps_an_edited_study_file(tmp_path):
+    (tmp_path / "results.json").write_text("{}")
+    (tmp_path / "study.toml").write_text("seed = 3")
+    with pytest.raises(InputError, match="has been edited"):
+        oncofed.demo(tmp_path, overwrite=True)
+    assert (tmp_path / "study.toml").read_text() == "seed = 3"
+
+
 def test_an_interrupted_run_leaves_no_output_and_goes_on(tmp_path, monkeypatch):
     study, exchange, numbers = write_study(tmp_path, *tables()), InProcess.exchange, []
 

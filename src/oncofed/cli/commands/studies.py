@@ -12,13 +12,13 @@ from oncofed.cli.console import (
     MappingTable,
     Matrices,
     ModelFolder,
+    Overrides,
+    Overwrite,
     Platform,
     Sheet,
     SiteName,
-    parse_matrices,
-    Overrides,
-    Overwrite,
     StudyFile,
+    parse_matrices,
     parse_overrides,
     progress_bars,
     show_results,
@@ -105,6 +105,8 @@ def predict(
         mapping=mapping,
         overwrite=overwrite,
     )
+    for note in answers.attrs["notes"]:
+        typer.echo(note)
     typer.echo(
         f"Wrote {len(answers)} predictions to {out}; abstained on {answers['abstain'].sum()}."
     )
