@@ -9,7 +9,7 @@ from oncofed.workflow.sites import load_rehearsal
 
 
 def tables(samples=180, features=20, classes=3, sites=3, signal=0.7, seed=0):
-    """A matrix and a sheet; classes differ in their means, and every fifth sample is for testing."""
+    """A matrix and a sheet. Classes differ in their means; every fifth sample is for testing."""
     random = np.random.default_rng(seed)
     truth = random.integers(classes, size=samples)
     means = signal * random.normal(size=(classes, features))
