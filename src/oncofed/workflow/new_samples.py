@@ -55,6 +55,7 @@ def read_new_samples(
         patients=names,
         platforms=np.full(len(names), platform, object),
         test=np.ones(len(names), bool),
+        notes=matrix.notes,
     )
     if preparation.features:
         _check_coverage(model, cohort, name_of(table))

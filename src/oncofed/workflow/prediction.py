@@ -40,7 +40,8 @@ def predict(
     """Predict for a matrix: a file, a DataFrame, an AnnData, or a mapping of names to those.
 
     `samples` is a sheet with the model's covariates. `site` names the training site that
-    measured the samples, for a model with batch correction.
+    measured the samples, for a model with batch correction. The table's `attrs["notes"]` say what
+    reading dropped or merged, and which scale responses are in.
     """
     model = load_model(model)
     if out is not None:
@@ -54,7 +55,19 @@ def predict(
     answers = answers_for(model, cohort, prepared, _given(compounds))
     if out is not None:
         write_table(answers, Path(out))
+    answers.attrs["notes"] = _notes(cohort, answers)
     return answers
+
+
+def _notes(cohort: Cohort, answers: pd.DataFrame) -> list[str]:
+    notes = [f"Reading the matrix: {what}: {count:,}." for what, count in cohort.notes.items()]
+    if "metric" in answers:
+        drugs = answers.groupby(["metric", "sensitive"])["drug"].nunique()
+        notes += [
+            f"Drugs on the scale of {metric}, where {end} is sensitive: {count:,}."
+            for (metric, end), count in drugs.items()
+        ]
+    return notes
 
 
 def _given(tables: Mapping[str, Any]) -> dict[str, Any]:

@@ -32,13 +32,14 @@ def read_compounds(
     synonyms: Mapping[str, str],
     wanted: Collection[str] | None = None,
 ) -> Compounds:
-    """From either table. With `wanted`, only those drugs, and under that spelling."""
+    """From either table: the `wanted` drugs under that spelling, or else every row as it is."""
     if structures is not None and drug_features is not None:
         raise InputError("Both `structures` and `drug_features` are given. Keep one.")
     if structures is None:
         table = _read_descriptors(drug_features)
         return Compounds(_by_drug(table, synonyms, wanted, name_of(drug_features)), [])
     smiles = _by_drug(_read_smiles(structures), synonyms, wanted, name_of(structures))["smiles"]
+    smiles = smiles.fillna("")
     counts, properties = chemistry.describe(smiles)
     parsed = ~np.isnan(properties[:, 0])
     if len(smiles) and not parsed.any():
@@ -72,9 +73,11 @@ def _read_smiles(table: Any) -> pd.DataFrame:
         )
     others = [name for name in columns if name != smiles]
     drug = drug_column(others) or find_column(others, "name") or (others or [smiles])[0]
-    cells = cells[cells[smiles].notna()]
-    names = cells[drug].fillna(cells[smiles]).to_numpy(object)
-    return pd.DataFrame({"smiles": cells[smiles].to_numpy(object)}, names)
+    names = cells[drug].fillna(cells[smiles]).dropna()
+    return pd.DataFrame(
+        {"smiles": cells[smiles][names.index].to_numpy(object, na_value=None)},
+        names.to_numpy(object),
+    )
 
 
 def _read_descriptors(table: Any) -> pd.DataFrame:
@@ -98,9 +101,10 @@ def _by_drug(
     table: pd.DataFrame, synonyms: Mapping[str, str], wanted: Collection[str] | None, where: str
 ) -> pd.DataFrame:
     """One row a drug: the first, where a table lists a drug's salts or batches under one name."""
-    names = tidy_drugs(table.index, synonyms, where)
-    if wanted is not None:
-        position = drug_positions(names, wanted)
-        table, names = table[position >= 0], np.array(list(wanted), object)[position[position >= 0]]
-    table = table.set_axis(pd.Index(names, object, name="drug"))
+    if wanted is None:
+        return table
+    table = table.dropna(how="all")
+    position = drug_positions(tidy_drugs(table.index, synonyms, where), wanted)
+    names = np.array(list(wanted), object)[position[position >= 0]]
+    table = table[position >= 0].set_axis(pd.Index(names, object, name="drug"))
     return table[~table.index.duplicated()]

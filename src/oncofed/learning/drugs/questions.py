@@ -81,7 +81,7 @@ def _new(
     else:
         outputs = _outputs(model, prepared, table, scales[-1:].repeat(len(table)))
     reasons = [_UNTESTED if outcome.names["drugs"] else ""] * len(names)
-    reasons += ["RDKit cannot parse the structure"] * len(unparsable)
+    reasons += ["the structure is missing, or RDKit cannot parse it"] * len(unparsable)
     drugs = {"drug": names + unparsable, "scale": scales[-1], "listed": -1, "reason": reasons}
     padding = 0, 0, 0, len(unparsable)
     return pd.DataFrame(drugs), torch.nn.functional.pad(outputs, padding, value=torch.nan)
