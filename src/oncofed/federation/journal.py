@@ -5,25 +5,19 @@ from its last round.
 """
 
 from pathlib import Path
-from typing import TypeVar
 
 from oncofed.errors import InputError
-from oncofed.files import write_bytes
 from oncofed.records import Arrays, Json, Record
-
-FORMAT = 1
-S = TypeVar("S", bound=Record)
+from oncofed.site.saved import Saved
 
 
-class Reply(Record):
-    format: int = FORMAT
+class Reply(Saved):
     operation: str
     sums: Arrays = {}
     disclosed: dict[str, Json] = {}
 
 
-class Checkpoint(Record):
-    format: int = FORMAT
+class Checkpoint(Saved):
     rounds_done: int
     requests_made: int
     state: str
@@ -35,24 +29,20 @@ class Journal:
         self.folder = folder
 
     def reply(self, number: int, operation: str) -> Reply | None:
-        reply = self._read(Reply, f"reply-{number}")
+        reply = Reply.read(self.folder / f"reply-{number}")
         if reply is not None and reply.operation != operation:
             raise InputError(f"{self.folder} records another study. Remove it to start afresh.")
         return reply
 
     def record_reply(self, number: int, reply: Reply) -> None:
-        write_bytes(self.folder / f"reply-{number}", reply.pack())
+        reply.write(self.folder / f"reply-{number}")
 
     def checkpoint(self, loop: int) -> Checkpoint | None:
-        return self._read(Checkpoint, f"loop-{loop}")
+        return Checkpoint.read(self.folder / f"loop-{loop}")
 
     def record_round(self, loop: int, rounds_done: int, requests_made: int, state: Record) -> None:
         text, tensors = state.split()
         checkpoint = Checkpoint(
             rounds_done=rounds_done, requests_made=requests_made, state=text, tensors=tensors
         )
-        write_bytes(self.folder / f"loop-{loop}", checkpoint.pack())
-
-    def _read(self, kind: type[S], name: str) -> S | None:
-        path = self.folder / name
-        return kind.unpack(path.read_bytes()) if path.exists() else None
+        checkpoint.write(self.folder / f"loop-{loop}")

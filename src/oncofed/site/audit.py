@@ -21,13 +21,14 @@ from pydantic import ValidationError
 from oncofed.errors import InputError
 from oncofed.files import write_bytes
 from oncofed.records import Record
+from oncofed.site.documents import FORMAT, check_format
 from oncofed.study.differential_privacy import Budget
 
 Kind = Literal["approved", "withdrawn", "answered", "repeated", "refused", "finished"]
 
 
 class Event(Record):
-    format: Literal[1] = 1
+    format: int = FORMAT
     time: str
     event: Kind
     study: str
@@ -139,6 +140,7 @@ class AuditLog:
 
     def _take(self, line: bytes) -> None:
         try:
+            check_format(line, self.path)
             event = Event.model_validate_json(line)
         except ValidationError:
             raise self._broken(f"line {self.length + 1} is not an entry") from None

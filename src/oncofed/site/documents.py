@@ -5,30 +5,42 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from oncofed.errors import InputError
 from oncofed.files import whole_file
 from oncofed.records import Record
 
+FORMAT = 1
+
+
+class _Versioned(BaseModel):
+    format: int
+
+
+def check_format(text: str | bytes, path: Path) -> None:
+    """Look at the format of a stored JSON object before anything else in it, so that a newer
+    release's file is not taken for a damaged one. Raises `ValidationError` if it has none."""
+    if (found := _Versioned.model_validate_json(text).format) != FORMAT:
+        raise InputError(f"{path} has format {found}; this oncofed reads {FORMAT}. Upgrade it.")
+
 
 class Document(Record):
-    format: Literal[1] = 1
+    format: int = FORMAT
 
     @classmethod
     def read(cls, path: Path) -> Self:
         what = cls.__name__.lower()
         try:
-            return cls.model_validate_json(path.read_text(encoding="utf-8-sig"))
+            text = path.read_text(encoding="utf-8-sig")
+            check_format(text, path)
+            return cls.model_validate_json(text)
         except FileNotFoundError:
             raise InputError(f"{path} does not exist. {cls.origin()}") from None
         except (UnicodeDecodeError, ValidationError):
-            raise InputError(
-                f"{path} is damaged, from another version of oncofed, or no {what} file. "
-                f"{cls.origin()}"
-            ) from None
+            raise InputError(f"{path} is damaged, or no {what} file. {cls.origin()}") from None
 
     def write(self, path: Path, private: bool = False) -> None:
         with whole_file(path) as draft:

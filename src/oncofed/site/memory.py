@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
-import safetensors.numpy
-
-from oncofed.files import write_bytes
 from oncofed.records import Arrays
+from oncofed.site.saved import Saved
+
+
+class _Kept(Saved):
+    state: Arrays
 
 
 class Memory:
@@ -20,12 +22,12 @@ class Memory:
         if self.folder is None:
             kept_for, state = self._latest.get(loop, (None, None))
             return state if kept_for == round else None
-        path = self.folder / f"{loop:d}-{round:d}.safetensors"
-        return safetensors.numpy.load_file(path) if path.exists() else None
+        kept = _Kept.read(self.folder / f"{loop:d}-{round:d}.safetensors")
+        return kept.state if kept else None
 
     def keep(self, loop: int, round: int, state: Arrays) -> None:
         if self.folder is None:
             self._latest = {loop: (round, state)}
             return
-        write_bytes(self.folder / f"{loop:d}-{round:d}.safetensors", safetensors.numpy.save(state))
+        _Kept(state=state).write(self.folder / f"{loop:d}-{round:d}.safetensors")
         (self.folder / f"{loop:d}-{round - 2:d}.safetensors").unlink(missing_ok=True)

@@ -34,6 +34,7 @@ Place = str | PathLike[str]
 
 _SITE_FILE = """\
 # This file stays at the site. Paths are relative to it.
+format = 1
 
 # proxy = "http://proxy.hospital.example:3128"
 
