@@ -108,6 +108,18 @@ def test_a_study_is_submitted_only_as_it_was_proposed(hub, members, tmp_path):
         hub.propose(STUDY, tmp_path / "other.json", without=["Rome"])
 
 
+def test_the_status_tells_a_running_study_from_an_interrupted_one(hub, members, tmp_path):
+    digest = hub.propose(STUDY, tmp_path / "proposal.json").digest
+
+    def give_up(text):
+        assert hub.status().studies[digest].endswith(text)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        hub.submit(STUDY, watch=give_up)
+    assert re.search("Waiting for the server.*submit again", hub.status().studies[digest])
+
+
 def test_the_dossier_lists_the_sums_with_one_contributor(hub, members, tmp_path):
     hub.propose(STUDY, tmp_path / "draft.json")
     pages = [member.review(tmp_path / "draft.json") for member in members]

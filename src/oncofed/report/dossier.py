@@ -59,13 +59,14 @@ class Dossier:
 
     def write(self, path: Path) -> None:
         proposal = self.proposal
+        settings = json.dumps(proposal.settings, indent=2, ensure_ascii=False)
         sections = {
             "The decision": self._decision(),
             "Participants": self._participants(),
             "What could leave the site": self._releases(),
             "Sums with one contributor": self._one_contributor(),
             "What is not protected": self._limits(),
-            "Settings": [Code(json.dumps(proposal.settings, indent=2, ensure_ascii=False))],
+            "Settings": [Folded("Every setting of the study", [Code(settings)])],
         }
         Page(
             proposal.study.title or f"A study of {proposal.study.task}",
@@ -135,7 +136,8 @@ class Dossier:
             for one in self.proposal.participants
         ]
         frame = pd.DataFrame(rows, columns=["Site", "Role", "Public key"])
-        yield Table("participants", "This site's key is its own.", frame, len(frame))
+        caption = f"The key listed for {self.site} was checked against the site's own."
+        yield Table("participants", caption, frame, len(frame))
         yield Paragraph(
             "You approve exactly these participants. The same sums with one site fewer would "
             "expose that site, by subtraction, so any change needs new approval from every "
@@ -153,9 +155,9 @@ class Dossier:
         traffic = decimal(sum(one.most * (one.size or 0) for one in self.messages))
         yield Paragraph(
             "Sizes and shapes come from a dry run on this site's data alone, which sent nothing. "
-            f"At those sizes the site would send at most {traffic}. They grow with the "
-            "consortium's features, classes and drugs, up to a limit of 1 GiB an answer; the "
-            "audit log records the true size of each."
+            f"At those sizes all requests come to {traffic}. Expect more if the consortium has "
+            "more features, classes or drugs than this site: the limit that is enforced is 1 GiB "
+            "an answer. The audit log records the true size of each."
         )
         yield Heading("Disclosures")
         yield self._table(Release.DISCLOSURE, "The coordinator sees this site's own answer.")

@@ -35,10 +35,10 @@ def write_own_gain(
         if isinstance(alone, str)
         else Verdict(*_VERDICTS[compare(headline, new, old)], figures),
         Paragraph(
-            "Both models were trained by the same recipe and scored here, on "
-            f"{counted(federated.examples, 'test example')} of this site. These show nothing of "
-            "the cancers or drugs that only others have, which the consortium's model knows too. "
-            "That model is in the folder `model` beside this page."
+            "The site's own model follows the study's recipe, without any privacy noise. Both "
+            f"models were scored here, on {counted(federated.examples, 'test example')} of this "
+            "site. These show nothing of the cancers or drugs that only others have, which the "
+            "consortium's model knows too. That model is in the folder 'model' beside this page."
         ),
         _beside("Metric", titles, federated.metrics, own.metrics),
     ]
@@ -46,7 +46,7 @@ def write_own_gain(
         known = {key: key for key, one in estimates.items() if one.value is not None}
         table = _beside(measure(name).title, known, estimates, own.by_name.get(name, {}))
         blocks.append(Folded(f"{measure(name).title}, one by one", [table]))
-    subtitle = "Computed at the site. Nothing on this page has left it."
+    subtitle = "Computed at the site. This page is sent to no one."
     sections = [Section("What joining gained", blocks), *filter(None, [explanation])]
     Page(site, sections, subtitle, "Site's report").write(path, numbers="figures")
 

@@ -200,10 +200,8 @@ class Coordinator:
         connections = None
         with suppress(Interrupted), closing(link.Server(self._workspace)) as server:
             connections = server.call("connections")
-        studies = {}
-        for proposal in self.proposals():
-            path = study_folder(self.folder, proposal.digest) / "status.txt"
-            studies[proposal.digest] = path.read_text("utf-8") if path.exists() else "Proposed."
+        digests = [proposal.digest for proposal in self.proposals()]
+        studies = {digest: _progress(study_folder(self.folder, digest)) for digest in digests}
         members = self.consortium.members.values()
         connected = {one.name: one.identity in (connections or {}) for one in members}
         return Status(connections is not None, connected, studies)
@@ -211,6 +209,16 @@ class Coordinator:
     def _change(self, **changes: Any) -> None:
         self.consortium = self.consortium.replace(**changes)
         self.consortium.write(self._file, private=True)
+
+
+def _progress(folder: Path) -> str:
+    if not (folder / "status.txt").exists():
+        return "Proposed."
+    with suppress(InputError), sole_user(folder, ""):
+        last = (folder / "status.txt").read_text("utf-8")
+        ended = last.startswith("Stopped.") or last.endswith("Finished.")
+        return last if ended else f"{last} Interrupted: submit again to go on."
+    return (folder / "status.txt").read_text("utf-8")
 
 
 def _checked(address: str) -> str:
