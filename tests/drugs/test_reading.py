@@ -21,6 +21,7 @@ FORMS = {
     "5-FU,3,007,0.25,9",
     "decimal commas": "sample;drug;ln IC50 (uM)\nA549;Olaparib;1,5\nA549;5-FU;-2\n007;5-FU;0,25",
     "a row a sample": "line,Olaparib,5-FU\nA549,1.5,-2\n007,,0.25",
+    "in any order": "id,Olaparib,line,5-FU,tissue\n17,1.5,A549,-2,lung\n18,,007,0.25,skin",
     "a row a drug": "compound,target,A549,007\nOlaparib,PARP,1.5,\n5-FU,TYMS,-2,0.25",
     "from R": '"","Olaparib_1017","5-FU_1073"\n"A549",1.5,-2\n"007",NA,0.25',
 }
@@ -47,6 +48,8 @@ def test_every_form_gives_the_same_responses(form, saved):
         ("sample_id,drug,AUC\nA549,X,1", "no column 'ln IC50'"),
         ("sample_id,drug,value\nA549,X,1\nA549,Y,>10", "row 3, column 'value'"),
         ("sample_id,drug,value\nA549,X,1\nA549,,2", "row 3 has a response"),
+        ("sample_id,agent,score\nA549,Taxol,1\nA549,Olaparib,2", "call it 'drug'"),
+        ("line,X,Y\nA549,1,>10", "row 2, column 'Y'"),
         ("sample_id,drug,value\nA549,X,", "every value is empty"),
         ("sample_id,drug,value\nA549,P1-23,1\nA549,P12-3,2", "differ only in punctuation"),
     ],
@@ -94,6 +97,14 @@ def test_descriptors_are_rdkits():
     assert np.isnan(properties[2:]).all()
 
 
+def test_worker_processes_keep_the_compounds_in_order(monkeypatch):
+    smiles = ["CCO", "C1CC", "c1ccccc1", "CN", "ClCCl"]
+    alone = chemistry.describe(smiles)
+    monkeypatch.setattr(chemistry, "_WORTH_PROCESSES", 2)
+    monkeypatch.setattr(chemistry, "_AT_ONCE", 2)
+    np.testing.assert_equal(chemistry.describe(smiles), alone)
+
+
 def test_unparsable_structures_are_listed_and_skipped(saved):
     file = saved("name,SMILES\nethanol,CCO\nbroken,C1CC\nunknown,\nEthanol,CC\nother,CN")
     table, unparsable = read_compounds(file, None, {}, ["ETHANOL", "broken", "unknown"])
@@ -110,6 +121,6 @@ def test_spellings_and_stereoisomers_of_a_structure_share_a_key():
 
 
 def test_padels_overflows_are_missing_values(saved):
-    file = saved("Name,nAcid,ALogP\nX,1,1.7976931348623157E308\nY,0,Infinity\nZ,2,-0.5")
+    file = saved("nAcid,Name,ALogP,\n1,X,1.7976931348623157E308,\n0,Y,Infinity,\n2,Z,-0.5,")
     table, _ = read_compounds(None, file, {})
     np.testing.assert_array_equal(table, [[1, np.nan], [0, np.nan], [2, -0.5]])

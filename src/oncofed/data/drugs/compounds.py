@@ -1,7 +1,7 @@
 """Drugs' descriptors, from a table of them or from structures."""
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +31,7 @@ def read_compounds(
     drug_features: Any,
     synonyms: Mapping[str, str],
     wanted: Collection[str] | None = None,
+    fingerprints: Sequence[str] = chemistry.FINGERPRINTS,
 ) -> Compounds:
     """From either table: the `wanted` drugs under that spelling, or else every row as it is."""
     if structures is not None and drug_features is not None:
@@ -40,27 +41,32 @@ def read_compounds(
         return Compounds(_by_drug(table, synonyms, wanted, name_of(drug_features)), [])
     smiles = _by_drug(_read_smiles(structures), synonyms, wanted, name_of(structures))["smiles"]
     smiles = smiles.fillna("")
-    counts, properties = chemistry.describe(smiles)
+    counts, properties = chemistry.describe(smiles, fingerprints)
     parsed = ~np.isnan(properties[:, 0])
     if len(smiles) and not parsed.any():
         raise InputError(
             f"{name_of(structures)}: RDKit can parse none of the structures, such as "
             f"'{smiles.iloc[0][:60]}'. Check that the column holds SMILES."
         )
-    parts = {"counts": chemistry.FINGERPRINT, "properties": chemistry.PROPERTIES}
+    parts = (counts, chemistry.columns_of(fingerprints)), (properties, chemistry.PROPERTIES)
     frames = [
-        pd.DataFrame(values[parsed], smiles.index[parsed], columns)
-        for values, columns in zip((counts, properties), parts.values(), strict=True)
+        pd.DataFrame(values[parsed], smiles.index[parsed], columns, copy=False)
+        for values, columns in parts
     ]
     return Compounds(pd.concat(frames, axis=1), list(smiles.index[~parsed]))
 
 
 def structure_keys(table: pd.DataFrame) -> Keys:
-    """Compounds that a model cannot tell apart, such as stereoisomers, share a key."""
-    columns = chemistry.FINGERPRINT if chemistry.FINGERPRINT[0] in table else sorted(table.columns)
+    """Compounds with the same Morgan counts or descriptors, such as stereoisomers, share a key."""
+    morgan = chemistry.columns_of(["morgan"])
+    columns = morgan if morgan[0] in table else sorted(table.columns)
     rows = np.ascontiguousarray(table[columns].to_numpy())
     digests = b"".join(hashlib.blake2b(row, digest_size=8).digest() for row in rows)
     return np.frombuffer(digests, "<u8").copy()
+
+
+def _name_column(columns: Sequence[str]) -> str | None:
+    return drug_column(columns) or find_column(columns, "name")
 
 
 def _read_smiles(table: Any) -> pd.DataFrame:
@@ -72,7 +78,7 @@ def _read_smiles(table: Any) -> pd.DataFrame:
             f"{name_of(table)} has no column 'smiles'. Name the structures' column so."
         )
     others = [name for name in columns if name != smiles]
-    drug = drug_column(others) or find_column(others, "name") or (others or [smiles])[0]
+    drug = _name_column(others) or (others or [smiles])[0]
     names = cells[drug].fillna(cells[smiles]).dropna()
     return pd.DataFrame(
         {"smiles": cells[smiles][names.index].to_numpy(object, na_value=None)},
@@ -82,9 +88,13 @@ def _read_smiles(table: Any) -> pd.DataFrame:
 
 def _read_descriptors(table: Any) -> pd.DataFrame:
     with opened(table) as grid:
-        named = drug_column(grid.names)
+        named = _name_column(grid.names)
         drug = grid.names.index(named) if named else grid.index or 0
-        columns = [at for at in range(len(grid.names)) if at != drug and not grid.holds_words(at)]
+        columns = [
+            at
+            for at, name in enumerate(grid.names)
+            if name and at != drug and not grid.holds_words(at)
+        ]
         cells = grid.read([drug], columns, _MOST_COMPOUNDS)
     if not columns:
         raise InputError(

@@ -17,6 +17,9 @@ from oncofed.study.drugs import Response
 _SAMPLE_COLUMNS = ("sample id", "sample", "cell line", "cell line name", "ccle cell line name")
 # What CCLE and CTRP call their columns.
 _PORTAL_COLUMNS = {"activityarea": "ActArea", "auc": "area under curve"}
+# Loose, so that a column of values such as ">10" is refused, not passed over as words.
+_NUMBER = r"[^A-Za-z]*\d([eE].?\d+)?( .*|[^A-Za-z]*)"
+_FRACTION = r"\W?\d*[.,]\d+([eE].?\d+)?"
 
 
 def read_responses(
@@ -109,9 +112,9 @@ def _from_wide(
         columns = columns[columns.index(known[0]) :] if known and known[0] != first else columns
     else:
         first, sides = down or cells.columns[0], ["sample_id", "drug"]
-        columns = list(cells.columns[cells.columns.get_loc(first) + 1 :])
+        columns = _drug_columns(cells, first, where)
     if not columns:
-        raise InputError(f"{where} has no column of responses after '{first}'. Add them.")
+        raise InputError(f"{where} has no column of responses beside '{first}'. Add them.")
     values = np.column_stack([numbers(cells[name], where) for name in columns])
     _refuse_unnamed(cells[first][~np.isnan(values).all(1)], where)
     # A name that heads two columns is a repeated measurement.
@@ -120,6 +123,23 @@ def _from_wide(
     return pd.DataFrame(
         {sides[0]: rows, sides[1]: np.tile(across, len(cells)), "value": values.ravel()}
     )
+
+
+def _drug_columns(cells: pd.DataFrame, sample: str, where: str) -> list[str]:
+    """Words annotate the samples. So do whole numbers, such as identifiers, before their column."""
+    drugs, before = [], cells.columns[: cells.columns.get_loc(sample)]
+    for name in cells.columns.drop(sample):
+        if cells[name].str.fullmatch(_FRACTION if name in before else _NUMBER).any():
+            drugs.append(name)
+        elif (
+            cells[name].str.contains("[A-Za-z]").any()
+            and cells.groupby(sample)[name].nunique().max() > 1
+        ):
+            raise InputError(
+                f"{where}: column '{name}' differs between rows of one sample. If it names the "
+                "drugs, call it 'drug'; otherwise remove it."
+            )
+    return drugs
 
 
 def _refuse_unnamed(names: pd.Series, where: str) -> None:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from oncofed.data.cohort import Cohort
 from oncofed.data.drugs import waterfall
+from oncofed.data.drugs.chemistry import FINGERPRINTS
 from oncofed.data.drugs.compounds import read_compounds, structure_keys
 from oncofed.data.drugs.names import drug_key, drug_positions, tidy_drugs
 from oncofed.data.drugs.responses import read_responses
@@ -160,8 +161,11 @@ def _with_compounds(cohort: Cohort, source: Source, study: Study) -> Cohort:
     if source.structures is None and source.drug_features is None:
         return cohort
     drugs = responses_of(cohort)["drug"]
+    # The published networks are dense, and would be three times the size with all fingerprints.
+    sparse = study.hold_out == "drugs" and not study.training.local
+    fingerprints = FINGERPRINTS if sparse else FINGERPRINTS[:1]
     table, unparsable = read_compounds(
-        source.structures, source.drug_features, study.synonyms, list(drugs.unique())
+        source.structures, source.drug_features, study.synonyms, list(drugs.unique()), fingerprints
     )
     if table.empty:
         file = source.drug_features if source.structures is None else source.structures

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from oncofed.data.drugs.chemistry import FINGERPRINT
+from oncofed.data.drugs.chemistry import FINGERPRINTS, columns_of
 from oncofed.errors import InputError
 from oncofed.records import Arrays
 
@@ -34,7 +34,7 @@ def count(table: pd.DataFrame, names: list[str], responses: Numbers) -> Arrays:
 
 def select(names: list[str], sums: Arrays, fewest_drugs: int) -> tuple[list[str], Arrays]:
     """The descriptors that are kept, and which of them are counts in a fingerprint."""
-    counted = np.isin(names, FINGERPRINT) | (not sums["uncounted"].any())
+    counted = pd.Index(names).isin(columns_of(FINGERPRINTS)) | (not sums["uncounted"].any())
     common = sums["nonzero"] > (1 - _MOST_ZEROS) * sums["present"].max(initial=0)
     kept = (counted | common) & (sums["drugs"] >= fewest_drugs)
     if names and not kept.any():

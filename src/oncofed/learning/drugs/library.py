@@ -9,7 +9,7 @@ from torch.nn.functional import embedding_bag
 from oncofed.models.noise import Noise
 from oncofed.models.products import row_products
 
-_FINGERPRINT_DROPOUT, _TABLE_DROPOUT = 0.5, 0.2
+_FINGERPRINT_DROPOUT, _TABLE_DROPOUT = 0.6, 0.2
 
 
 class Library:

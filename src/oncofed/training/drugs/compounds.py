@@ -7,7 +7,9 @@ with each part of a prediction shrunk as far as validation shows it to be noise.
 import numpy as np
 from scipy.optimize import lsq_linear
 
+from oncofed.data.drugs.chemistry import columns_of
 from oncofed.learning.optimisers import AdamW, one_cycle
+from oncofed.models.model import Outcome
 from oncofed.models.network import Network
 from oncofed.models.networks.compound import PARTS
 from oncofed.models.tensors import array
@@ -25,6 +27,9 @@ from oncofed.training.projection import find_space
 
 _FEWEST_FOR_ONE_FOLD, _FOLDS, _FACTORS = 1500, 4, 8
 _HEAD_RATE, _DENSE_WIDTH = 0.25, 16
+_PAIR_GAIN = 0.4  # a compound has three times as many kinds of atom pair as of surroundings
+# The recipe's regularisation suits classes. Chosen on NCI-60's validation compounds.
+_MORE_DECAY, _LESS_DROPOUT = 4, 0.5
 _PART_NAMES = ("compound", "sample", "compound and sample together")
 
 
@@ -40,31 +45,30 @@ def train(consortium: Consortium, recipe: Recipe) -> Fit:
         recipe = recipe.varied({"folds": recipe.folds or _FOLDS})
     folds, directions = deal_folds(consortium, recipe), _directions(consortium)
     federation.tell(ArrangeCompounds(directions=directions))
-    basis = _Basis(
-        consortium.task.outcome.values["counted"], totals["descriptors"] / consortium.samples
-    )
+    basis = _Basis(consortium.task.outcome, totals["descriptors"] / consortium.samples)
     shape = {
         "inputs": len(directions),
         "descriptors": len(totals["descriptors"]),
         "members": len(folds),
         # Fewer units than compounds, so that the weights cannot span the training rows.
-        "units": min(recipe.hidden[0], max(1, compounds // (2 * len(folds)))),
+        "units": max(1, min(recipe.hidden[0], compounds // 2) // len(folds)),
         "factors": _FACTORS if len(directions) else 0,
         "linear": recipe.network == "linear",
     }
     network = Network.new("compound", shape, consortium.study.seed)
+    decay, dropout = _MORE_DECAY * recipe.weight_decay, _LESS_DROPOUT * recipe.dropout
 
     def current(optimiser: AdamW) -> Network:
         return network.replace(weights=network.weights | basis.weights(optimiser.weights))
 
     def step(state: _State, round: int) -> _State:
         request = CompoundGradient(
-            network=current(state.optimiser), folds=folds, dropout=recipe.dropout, round=round
+            network=current(state.optimiser), folds=folds, dropout=dropout, round=round
         )
         sums = federation.sum(request)
         gradients = {name: sums[name] / consortium.samples for name in state.optimiser.weights}
         rate = recipe.learning_rate * one_cycle(round, recipe.rounds)
-        optimiser = state.optimiser.step(basis.gradients(gradients), rate, recipe.weight_decay)
+        optimiser = state.optimiser.step(basis.gradients(gradients), rate, decay)
         point = Progress(round=round + 1, training=float(sums["loss"][-1] / sums["count"][-1]))
         return _State(optimiser=optimiser, curve=[*state.curve, point])
 
@@ -93,12 +97,14 @@ def train(consortium: Consortium, recipe: Recipe) -> Fit:
 
 
 class _Basis:
-    """The optimiser steps as if the descriptors were centred, and as if a wide table of them were
-    no longer than a fingerprint. The sites keep them as they are, and so sparse."""
+    """The optimiser steps as if the descriptors were centred, and as if each block of them were
+    no longer than Morgan's. The sites keep them as they are, and so sparse."""
 
-    def __init__(self, counted: Array, mean: Array) -> None:
+    def __init__(self, outcome: Outcome, mean: Array) -> None:
+        counted = outcome.values["counted"]
+        pairs = np.isin(outcome.names["descriptors"], columns_of(["pairs"]))
         dense = min(1, (_DENSE_WIDTH / max(1, (~counted).sum())) ** 0.5)
-        self._gain = np.where(counted, 1, dense).astype(np.float32)[:, None]
+        self._gain = np.select([pairs, counted], [_PAIR_GAIN, 1], dense).astype(np.float32)[:, None]
         self._mean = mean.astype(np.float32)
 
     def weights(self, stepped: Arrays) -> Arrays:
