@@ -1,6 +1,6 @@
 """The default drug models on real screens, the waterfall beside its authors' labels, and timings.
 
-FULL=1 adds two further seeds of NCI-60, and new cell lines of CTRP and CCLE.
+FULL=1 adds two seeds of NCI-60, new cell lines of CTRP and CCLE, and GDSC and CTRP with all genes.
 """
 
 from collections.abc import Iterable
@@ -42,12 +42,21 @@ def measure() -> Iterable[Row]:
     done = run("gdsc-ctrp")
     yield score("gdsc-ctrp: mean macro AUROC", done, "macro_auroc", "0.725")
     yield score("gdsc-ctrp: accuracy", done, "accuracy", "above the majority")
+    yield from by_screen("gdsc-ctrp", done)
     yield from ccle_pairs()
     for seed in range(3 if FULL else 1):
         yield from compounds(seed)
     yield from waterfalls()
     if FULL:
         yield from new_lines()
+        yield from by_screen("all genes", run("gdsc-ctrp", {"features.min_measured": 0.3}))
+
+
+def by_screen(what: str, done) -> Iterable[Row]:
+    for name, site in done.results.sites.items():
+        yield Row(
+            f"{what}: mean macro AUROC within {name}", site.federated["macro_auroc"].value, ""
+        )
 
 
 def ccle_pairs() -> Iterable[Row]:
@@ -118,7 +127,7 @@ def _descriptors() -> Row:
         rdFingerprintGenerator.GetMorganGenerator(2, atomInvariantsGenerator=roles),
         rdFingerprintGenerator.GetAtomPairGenerator(maxDistance=10),
     ]
-    names = "HeavyAtomCount ExactMolWt MolLogP TPSA NHOHCount NOCount".split()  # noqa: SIM905
+    names = ["HeavyAtomCount", "ExactMolWt", "MolLogP", "TPSA", "NHOHCount", "NOCount"]
     properties = [getattr(Descriptors, name) for name in names]
     properties += [rdMolDescriptors.CalcNumRings, rdMolDescriptors.CalcFractionCSP3]
 

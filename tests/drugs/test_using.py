@@ -43,6 +43,14 @@ def test_drugs_are_ranked_for_a_new_sample_in_the_studys_units(listed):
     assert answers.nlargest(1, "relative_sensitivity")["drug"].item() == "Drug-B"
 
 
+def test_the_model_abstains_on_every_drug_for_an_unfamiliar_sample(listed):
+    samples = screen(seed=5)[0][:2] * 0 + 10
+    samples.iloc[1] += np.tile([9, -9], 6)
+    answers = predict(listed / "model", samples)
+    assert answers["abstain"].tolist() == [False] * 4 + [True] * 4
+    assert answers["reason"].iloc[-1].startswith("unfamiliar tissue")
+
+
 def test_the_command_says_what_reading_merged_and_which_scale_it_answers_in(listed, tmp_path):
     genes = screen()[0][:3].T
     pd.concat([genes, genes[:2]]).to_csv(tmp_path / "new.csv")

@@ -45,6 +45,9 @@ def ask(
         raise InputError(f"This model scores compounds. Give them with {_option(outcome)}.")
     asked = drugs.iloc[np.tile(np.arange(len(drugs)), len(samples))].reset_index(drop=True)
     asked.insert(0, "sample_id", np.array(samples, object).repeat(len(drugs)))
+    if model.trust:
+        unfamiliar = model.trust.reasons(prepared).repeat(len(drugs))
+        asked["reason"] = asked["reason"].where(asked["reason"] != "", unfamiliar)
     return asked, outputs.flatten(0, 1)
 
 

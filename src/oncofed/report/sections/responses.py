@@ -19,7 +19,7 @@ def section(results: Results) -> Section | None:
     floor, drugs = results.study["policy"]["min_count"], results.outcome["drugs"]
     text = (
         f"The plots are drawn from bins of at least {floor} measured training responses. Single "
-        "responses and the classes' thresholds stay at the sites, where `oncofed check` plots them."
+        "responses and the classes' thresholds stay at the sites, whose own checks plot them."
     )
     drawn = {drug for scale in found["scales"] for drug in scale["histograms"]}
     if len(drawn) < len(drugs):
