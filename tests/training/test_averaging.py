@@ -171,6 +171,15 @@ def test_a_grid_over_gamma_and_algorithm_keeps_the_least_validation_loss():
     assert best["settings"].items() <= results.chosen.items()
 
 
+@pytest.mark.parametrize(
+    ("validation", "grid", "message"),
+    [(0.2, {"coordinator_share": [0, 0.3]}, "cannot vary"), (1e-9, {"epochs": [1, 2]}, "held out")],
+)
+def test_a_grid_whose_points_cannot_be_compared_is_refused(validation, grid, message):
+    with pytest.raises(InputError, match=message):
+        fitted(small(validation=validation) | {"grid": grid})
+
+
 def test_fednova_and_scaffold_refuse_adam():
     with pytest.raises(InputError, match="plain SGD only"):
         load_study(small(algorithm="scaffold", optimiser="adam"))

@@ -91,8 +91,11 @@ class Study(DrugChoices):
             raise ValueError(f"covariates: {leaked.pop()!r} is what the study predicts")
         if self.grid and not all(recipe.validation for recipe in self.candidates()):
             raise ValueError("a grid is chosen on validation data: set training.validation")
-        if {"validation", "folds"} & set(self.grid):
-            raise ValueError("grid: points are compared on one set of validation samples")
+        if dealing := {"validation", "folds", "coordinator_share"} & set(self.grid):
+            raise ValueError(
+                f"grid: points are compared on one deal of the samples, so `{min(dealing)}` cannot "
+                "vary; set it under [training]"
+            )
         if not self.candidates():
             raise ValueError("grid: every key needs at least one value")
         if self.privacy:

@@ -2,6 +2,7 @@
 
 from importlib import import_module
 
+from oncofed.errors import InputError
 from oncofed.records import Json
 from oncofed.study.recipes import Recipe
 from oncofed.training.consortium import Consortium, Fit
@@ -13,6 +14,11 @@ def fit(consortium: Consortium) -> tuple[Fit, list[Json]]:
     # Summed gradients deal the validation folds, so they go first and all points share them.
     for recipe in sorted(study.candidates(), key=lambda recipe: recipe.local):
         fitted = _train(consortium, recipe)
+        if study.grid and fitted.validation_loss is None:
+            raise InputError(
+                "No sample is held out to compare the grid's points. Raise training.validation, "
+                "or remove [grid]."
+            )
         settings = recipe.model_dump(mode="json", include=set(study.grid))
         rows.append({"settings": settings, "validation_loss": fitted.validation_loss})
         if best is None or (fitted.validation_loss or 0) < (best.validation_loss or 0):
