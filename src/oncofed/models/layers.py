@@ -24,11 +24,12 @@ class Dense(nn.Linear):
 
     def forward(self, x: Tensor) -> Tensor:
         rounding = torch.is_autocast_enabled(x.device.type)
-        if self.training and x.is_cpu and self.weight.numel() > BLOCK:
+        large = x.is_cpu and self.weight.numel() > BLOCK
+        if self.training and large:
             x = x.bfloat16() if rounding else x
             products: Tensor = _InBlocks.apply(x, self.weight, self._gradient)  # type: ignore[no-untyped-call]
             return products if self.bias is None else products + self.bias
-        if self.training and not rounding:
+        if (self.training or large) and not rounding:
             return row_products(x, self.weight, self.bias)
         return super().forward(x)
 

@@ -16,7 +16,7 @@ class RefinedCnn(nn.Module):
     """Arms, joined drug first; the trunk; dense layers. A drug without descriptors has no image,
     and joins after the trunk as one of `drugs`."""
 
-    examples_at_once = 256
+    examples_at_once = 128
     eps = 1e-3
 
     def __init__(
