@@ -48,7 +48,9 @@ def conduct_privately(federation: Federation, study: Study) -> tuple[Model, Resu
     counts = federation.sum(private.NoisyCounts())
     by_class = counts["patients"].astype(float) * 2**0.5
     patients = float(by_class.sum())
-    if patients < 8 * noise(private.NoisyMagnitudes):
+    # The count must stand clear of its own noise, and the first histogram's peak of that one's.
+    count_noise = noise(private.NoisyCounts) * (2 * len(by_class)) ** 0.5
+    if patients < max(5 * count_noise, 8 * noise(private.NoisyMagnitudes)):
         raise InputError(
             f"At epsilon {privacy.epsilon:g} the noise would drown the training patients of the "
             "declared classes. Check privacy.classes, add sites, or raise privacy.epsilon."
