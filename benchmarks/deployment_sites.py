@@ -8,6 +8,8 @@ from benchmarks import harness
 from benchmarks.flare import largest_difference
 from benchmarks.harness import Row
 
+NEEDS_SHARED = True
+
 
 def measure() -> Iterable[Row]:
     study = harness.SHARED / "studies" / "tcga-hospitals.toml"

@@ -5,14 +5,13 @@ import re
 import socket
 import subprocess
 import sys
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import tomli_w
 
 import oncofed
-from benchmarks.flare import SITES, largest_difference
+from benchmarks.flare import SITES, largest_difference, wait_until
 from oncofed.data import synthetic
 
 # Addresses reserved for documentation. Site N has .N1 on its link, and the coordinator .N0.
@@ -37,14 +36,6 @@ table inet cut {
 
 def call(*words, text=None):
     return subprocess.run(words, input=text, check=True, text=True, stdout=subprocess.PIPE).stdout
-
-
-def wait_until(condition):
-    start = time.perf_counter()
-    while not condition():
-        assert time.perf_counter() - start < 300
-        time.sleep(0.02)
-    return time.perf_counter() - start
 
 
 def new_namespace(at, stack):

@@ -4,7 +4,6 @@ It runs through our launcher, which only keeps its sockets on loopback.
 """
 
 import json
-import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,8 +14,9 @@ from nvflare.apis.executor import Executor
 from nvflare.apis.impl.controller import Controller
 from nvflare.apis.shareable import Shareable
 
-from benchmarks.flare import ROUNDS, SITES, VALUES
+from benchmarks.flare import ROUNDS, SITES, VALUES, wait_until
 from oncofed.federation.flare import launcher
+from oncofed.files import write_bytes
 
 HERE, ADMIN = "benchmarks.flare.stock", "admin@example.org"
 NAMES = [f"site-{number}" for number in range(SITES)]
@@ -45,7 +45,7 @@ class Averaging(Controller):
             weights = sum(one.result["weights"] for one in task.client_tasks) / SITES
             times.append(time.perf_counter() - start)
         assert np.allclose(weights, ROUNDS + 1)
-        Path(self.out).write_text(json.dumps(times[1:]))
+        write_bytes(Path(self.out), json.dumps(times[1:]).encode())
 
 
 class Shifting(Executor):
@@ -59,17 +59,24 @@ def rounds(folder: Path) -> dict[str, float]:
     with ExitStack() as stack:
 
         def start(module, kit, *arguments):
-            return stack.enter_context(launcher.launch(module, arguments, kit, PYTHONPATH=ROOT))
+            # FLARE's command line keeps its settings in the home folder.
+            process = launcher.launch(module, arguments, kit, PYTHONPATH=ROOT, HOME=str(folder))
+            return stack.enter_context(process)
+
+        def command(*words):
+            return start("nvflare.cli", kits / ADMIN, *words, "--startup-kit", ".").wait(120)
 
         common = "--set", "secure_train=true", "org=org", "config_folder=config"
         start(launcher.SERVER, kits / "localhost", "-m", ".", "-s", "fed_server.json", *common)
         for name in NAMES:
             own = "-m", ".", "-s", "fed_client.json", *common, f"uid={name}"
             start(launcher.CLIENT, kits / name, *own)
+        wait_until(lambda: command("system", "status") == 0)
         for name, period in PERIODS.items():
             out = folder / f"{name}.json"
             write_job(folder / name, out, period)
-            start(HERE, kits / ADMIN, str(folder / name)).wait(300)
+            assert command("job", "submit", "-j", str(folder / name)) == 0
+            wait_until(out.exists)
             found[name] = float(np.median(json.loads(out.read_text())))
     return found
 
@@ -118,13 +125,3 @@ def write_job(job: Path, out: Path, period: float | None) -> None:
         path.write_text(json.dumps({"format_version": 2, **config}))
     meta = {"name": job.name, "deploy_map": {"app": ["@ALL"]}, "min_clients": SITES}
     (job / "meta.json").write_text(json.dumps(meta))
-
-
-if __name__ == "__main__":
-    from nvflare.fuel.flare_api.flare_api import new_secure_session
-
-    admin = new_secure_session(ADMIN, ".", timeout=60)
-    while len(admin.get_connected_client_list()) < SITES:
-        time.sleep(0.5)
-    admin.monitor_job(admin.submit_job(sys.argv[1]), poll_interval=3)
-    admin.close()
