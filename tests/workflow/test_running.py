@@ -100,6 +100,13 @@ def test_a_model_of_a_later_format_is_refused(finished, tmp_path):
         oncofed.predict(tmp_path, finished[1])
 
 
+def test_the_report_counts_test_samples_that_cannot_be_scored(tmp_path):
+    matrix, sheet = tables(90)
+    sheet.loc[[0, 5], "type"] = "only in testing"
+    oncofed.run(write_study(tmp_path, matrix, sheet), tmp_path / "out", baselines=False)
+    assert "Not in these scores: 2 test samples" in (tmp_path / "out/report.html").read_text()
+
+
 def test_nothing_is_overwritten_unasked(tmp_path, command):
     study = write_study(tmp_path, *tables(90))
     words = "run", study, "--out", tmp_path / "out", "--no-baselines"
@@ -147,6 +154,7 @@ def test_an_interrupted_run_leaves_no_output_and_goes_on(tmp_path, monkeypatch):
         (None, ["label=grade"], "grade"),
         (None, ["data.matrix=absent.csv"], "absent.csv"),
         (None, ["training.learning_rate=1e9"], "lower training.learning_rate"),
+        (lambda m, s: (0 * m + 1, s), [], "No feature varies"),
         (lambda m, s: (m, s.assign(type="same")), [], "only one class, 'same'"),
         (lambda m, s: (m, pd.concat([s, s[3:4].assign(type="x")])), [], "sample-0003"),
         (lambda m, s: (m.rename(index=lambda name: name[::-1]), s), [], "matrix.csv"),

@@ -59,6 +59,8 @@ def train(consortium: Consortium, recipe: Recipe) -> Fit:
         )
     folds = deal_folds(consortium, recipe)
     space = find_space(consortium)
+    if not space.covariance.any():
+        raise InputError("No feature varies among the training samples. Check `matrix`.")
     with_hidden = recipe.network == "mlp" and consortium.samples >= _FEWEST_FOR_HIDDEN
     linear, penalty = _linear(consortium, recipe, space, folds, with_hidden)
     candidates = [linear, _hidden(consortium, recipe, space, folds)] if with_hidden else [linear]

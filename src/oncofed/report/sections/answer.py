@@ -15,7 +15,11 @@ _CLEAR = "A difference is called clear only if the two 95% intervals do not over
 
 
 def section(results: Results) -> Section:
-    blocks = [verdict(results), _cards(results), *_at_home(results), *_everywhere(results)]
+    blocks = [verdict(results), _cards(results)]
+    if unscored := results.findings.get("trust", {}).get("unscored"):
+        text = "Not in these scores: {} of a class with too few training patients, or none."
+        blocks.append(Paragraph(text.format(counted(unscored, "test sample"))))
+    blocks += [*_at_home(results), *_everywhere(results)]
     return Section("What federation gained" if results.local else "The result", blocks)
 
 

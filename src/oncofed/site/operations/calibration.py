@@ -7,6 +7,7 @@ import torch
 
 from oncofed.errors import Refusal
 from oncofed.learning.histograms import counted
+from oncofed.learning.tasks.classification import Classification
 from oncofed.models.tensors import array, tensor
 from oncofed.records import Array
 from oncofed.site.request import Release, Request
@@ -39,7 +40,8 @@ class Calibrate(Request):
 
 class CheckTrust(Request):
     """How many test samples the model abstains on. For classes also: histograms of its confidence
-    when right and when wrong, and the summed size and hits of the prediction sets."""
+    when right and when wrong, the summed size and hits of the prediction sets, and how many test
+    samples are of a class that it lacks."""
 
     release = Release.SUM
 
@@ -57,12 +59,13 @@ class CheckTrust(Request):
         if trust is not None:
             abstained = trust.reasons(prepared, outputs if has_classes else None) != ""
         sums = {"samples": len(prepared), "abstained": abstained.sum()}
-        if not has_classes:
+        if not isinstance(site.task, Classification):
             return sums
         probabilities, truth = array(outputs.double().softmax(1)), array(examples.targets)
         confidence, right = probabilities.max(1), probabilities.argmax(1) == truth
         edges = np.linspace(0, 1, CONFIDENCE_BINS + 1)[1:-1]
         sums |= {
+            "unscored": (site.cohort.test & (site.task.truth(site.cohort) < 0)).sum(),
             "right": counted(confidence[right], edges),
             "wrong": counted(confidence[~right], edges),
             "right and answered": (right & ~abstained).sum(),

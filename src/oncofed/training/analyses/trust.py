@@ -23,6 +23,7 @@ def analyse(consortium: Consortium, model: Model) -> Json | None:
         return found
     tenths = _by_tenth(sums["right"], sums["wrong"])
     found |= {
+        "unscored": int(sums["unscored"]),
         "scale": model.network.scale,
         "expected_calibration_error": float(abs(tenths[:, 1] - tenths[:, 2]).sum() / samples),
         "reliability": _reliability(tenths, floor),
