@@ -78,7 +78,6 @@ class TwoImages(nn.Module):
         hidden: Sequence[int] = (128,),
         outputs: int = 1,
         dropout: float = 0.3,
-        momentum: float = 0.01,
         eps: float = 1e-3,
     ) -> None:
         super().__init__()
@@ -86,7 +85,7 @@ class TwoImages(nn.Module):
         def stack(layer: Callable, norm: type, widths: Sequence[int], rate: float = 0) -> nn.Module:
             layers = []
             for before, after in pairwise(widths):
-                layers += [layer(before, after), norm(after, eps, momentum), nn.ReLU()]
+                layers += [layer(before, after), norm(after, eps), nn.ReLU()]
                 layers += [nn.Dropout(rate)] if rate else []
             return nn.Sequential(*layers, nn.Flatten())
 

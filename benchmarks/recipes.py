@@ -151,7 +151,7 @@ def _plain_round(recipe: str, ours: Network, inputs: Inputs, y: Tensor) -> Calla
     elif recipe == "refined-cnn":
         model = plain.TwoImages(sides)
     else:
-        network = plain.TwoImages(sides, (4000, 1000), 150, momentum=0.1, eps=1e-5)
+        network = plain.TwoImages(sides, (4000, 1000), 150, eps=1e-5)
         model = plain.Forest(network, *(torch.tensor(ours.weights[n]) for n in ("splits", "mean")))
     optimiser = torch.optim.Adam(model.parameters(), 1e-4 if recipe == "refined-cnn" else 1e-3)
     received = copy.deepcopy(model.state_dict())

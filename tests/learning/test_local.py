@@ -82,13 +82,16 @@ def test_the_two_image_networks_are_the_plain_ones(recipe):
     if recipe == "refined-cnn":
         expected = plain.TwoImages((15, 14), (12,), dropout=0)
     else:
-        network = plain.TwoImages((15, 14), (12,), 9, dropout=0, momentum=0.1, eps=1e-5)
+        network = plain.TwoImages((15, 14), (12,), 9, dropout=0, eps=1e-5)
         expected = plain.Forest(network, module.splits, module.mean)
     weighted = (nn.Conv1d, nn.Conv2d, nn.Linear)
     paired = [[one for one in m.modules() if isinstance(one, weighted)] for m in (module, expected)]
     for own, other in zip(*paired, strict=True):
         other.weight.data = own.weight.data.clone().view(other.weight.shape)
         other.bias.data = 0 * other.bias.data if own.bias is None else own.bias.data.clone()
+    for norm in module.modules():
+        if isinstance(norm, layers.Norm):
+            norm.learnt.fill_(1)  # as in PyTorch, whose moments keep a trace of their start
     images = [drugs[inputs.drugs].view(-1, 1, 15, 15), cells[inputs.rows].view(-1, 1, 14, 14)]
 
     before = module(inputs).detach()
@@ -97,6 +100,17 @@ def test_the_two_image_networks_are_the_plain_ones(recipe):
     plain.regression_epoch(expected, torch.optim.SGD(expected.parameters(), 0.01), images, y)
     torch.testing.assert_close(module(inputs), expected.eval()(*images), atol=2e-5, rtol=0)
     assert (module(inputs) - before).abs().mean() > 1e-3
+
+
+def test_running_moments_are_those_of_the_batches_alone():
+    torch.manual_seed(0)
+    norm, batches = layers.Norm(3, momentum=0.1, eps=1e-5), 5 + 0.1 * torch.randn(4, 20, 3)
+    for batch in batches:
+        norm(batch)
+    shares = 0.9 ** torch.tensor([3.0, 2, 1, 0])
+    shares /= shares.sum()
+    torch.testing.assert_close(norm.mean, shares @ batches.mean(1))
+    torch.testing.assert_close(norm.variance, shares @ batches.var(1))
 
 
 def test_leaf_sums_over_sites_give_the_pooled_update():

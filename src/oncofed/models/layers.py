@@ -74,6 +74,9 @@ class Norm(nn.Module):
 
     mean: Tensor
     variance: Tensor
+    learnt: Tensor
+    """The weight of all batches so far. Dividing by it, as Adam does, leaves the moments no trace
+    of their start, which at a few steps a round would spoil validation for many rounds."""
 
     def __init__(self, channels: int, momentum: float, eps: float) -> None:
         super().__init__()
@@ -82,17 +85,22 @@ class Norm(nn.Module):
         self.bias = nn.Parameter(torch.zeros(channels))
         self.register_buffer("mean", torch.zeros(channels))
         self.register_buffer("variance", torch.ones(channels))
+        self.register_buffer("learnt", torch.zeros(1))
 
     def forward(self, x: Tensor, counts: Tensor | None = None) -> Tensor:
         # A last batch of one example has no variance of its own.
         learning = self.training and x.numel() > len(self.mean)
+        momentum = self.momentum
+        if learning:
+            self.learnt += momentum * (1 - self.learnt)
+            momentum = min(1, momentum / float(self.learnt))
         if learning and counts is not None:
-            return self._counting(x, counts)
+            return self._counting(x, counts, momentum)
         return functional.batch_norm(
-            x, self.mean, self.variance, self.weight, self.bias, learning, self.momentum, self.eps
+            x, self.mean, self.variance, self.weight, self.bias, learning, momentum, self.eps
         )
 
-    def _counting(self, x: Tensor, counts: Tensor) -> Tensor:
+    def _counting(self, x: Tensor, counts: Tensor, momentum: float) -> Tensor:
         maps = x.permute(0, 2, 3, 1)
         channels, places = len(self.mean), maps.shape[1] * maps.shape[2]
         values, total = maps.flatten(1).float(), int(counts.sum()) * places
@@ -101,8 +109,8 @@ class Norm(nn.Module):
             mean = (share @ values).view(places, channels).sum(0)
             centred = values - mean.repeat(places)
             variance = (share @ (centred * centred)).view(places, channels).sum(0)
-        self.mean.lerp_(mean.detach(), self.momentum)
-        self.variance.lerp_(variance.detach() * total / (total - 1), self.momentum)
+        self.mean.lerp_(mean.detach(), momentum)
+        self.variance.lerp_(variance.detach() * total / (total - 1), momentum)
         gain = self.weight * (variance + self.eps).rsqrt()
         scaled = torch.addcmul(self.bias.repeat(places), centred, gain.repeat(places))
         return scaled.to(x.dtype).view(maps.shape).permute(0, 3, 1, 2)

@@ -227,12 +227,10 @@ RECIPES: dict[str, dict[str, Any]] = {
             "hidden": (128,),
             "dropout": 0.3,
             "learning_rate": 1e-4,
-            "norm_momentum": 0.01,
         },
         "new compounds": _NCI60_CNN,
         # Unpublished. A cohort gives far fewer steps than a screen, so each must count for more.
-        "classes": _NCI60_CNN
-        | {"batch": 32, "epochs": 2, "norm_momentum": 0.1, "learning_rate": 1e-3},
+        "classes": _NCI60_CNN | {"batch": 32, "epochs": 2, "learning_rate": 1e-3},
         "features": _NOLTE_FEATURES,
     },
     "refined-drf": {
