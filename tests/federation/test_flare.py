@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 import tomli_w
 from consortia import BRIEF, OUTCOMES, RESPONSE, keys_of, outcomes
@@ -23,8 +24,6 @@ from oncofed.study.loading import load_study
 from oncofed.training.conduct import conduct
 from oncofed.workflow.sites import load_rehearsal
 
-psutil = pytest.importorskip("psutil")
-pytest.importorskip("nvflare")
 # One consortium serves all of these tests, so they belong in one worker.
 pytestmark = pytest.mark.xdist_group("flare")
 
@@ -36,7 +35,7 @@ class Proxy(socketserver.StreamRequestHandler):
 
     def handle(self):
         target = self.rfile.readline().split()[1].decode()
-        headers = b"".join(iter(self.rfile.readline, b"\r\n"))
+        headers = b"".join(iter(lambda: self.rfile.readline().strip(), b""))
         assert target == self.server.coordinator and b"c2l0ZTpzZWNyZXQ=" in headers
         host, port = target.split(":")
         with suppress(OSError), socket.create_connection((host, int(port))) as onward:
@@ -122,6 +121,14 @@ def live(tmp_path_factory):
         patch.setenv("PYTHONPATH", str(Path(__file__).with_name("spy")), prepend=":")
         patch.setenv("OMP_NUM_THREADS", "1")
         yield Live(folder, stack)
+
+
+def eventually(find):
+    deadline = time.monotonic() + 300
+    while not (found := find()):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    return found
 
 
 def assert_same_predictions(deployed, rehearsed, matrix):
@@ -223,16 +230,13 @@ def unmasked_vectors(keys):
 def test_a_job_with_code_is_refused_and_logged(live):
     identities = [one.identity for one in live.coordinator.consortium.members.values()]
     apps = {"server": settings.server_app(""), "site": settings.SITE_APP | {"custom/a.py": "1"}}
-    while not all(live.coordinator.status().connected.values()):
-        time.sleep(0.2)
+    eventually(lambda: all(live.coordinator.status().connected.values()))
     with closing(link.Server(live.coordinator.folder / "flare")) as server:
         job = server.call("submit", identities, apps)
-        while not (outcome := server.call("outcome", job)):
-            time.sleep(0.2)
+        outcome = eventually(lambda: server.call("outcome", job))
     assert outcome.count("this site runs no shipped code") == 3
     assert not list(live.folder.glob("private site */flare/*/app_*/custom/a.py"))
-    while not live.members["Oslo"].audit().history("").refusals:
-        time.sleep(0.1)
+    eventually(lambda: live.members["Oslo"].audit().history("").refusals)
 
 
 def test_a_wrong_certificate_is_named(live, tmp_path):

@@ -6,7 +6,7 @@ import logging
 import ssl
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from select import select
 from urllib.parse import unquote, urlsplit
@@ -88,8 +88,9 @@ def probe(workspace: Path, address: str, proxy: str | None) -> str | None:
         try:
             connection.connect()
             # Under TLS 1.3 the server judges our certificate after the handshake.
-            if not connection.sock.recv(1):
-                return "the server hung up, as it does on a certificate that it did not issue"
+            with suppress(ConnectionResetError, ssl.SSLError):
+                if connection.sock.recv(1):
+                    return None
         except ssl.SSLCertVerificationError as error:
             raise Refusal(
                 f"The server at {address} has the wrong certificate ({error.verify_message}). "
@@ -97,4 +98,4 @@ def probe(workspace: Path, address: str, proxy: str | None) -> str | None:
             ) from None
         except (OSError, http.client.HTTPException) as error:
             return str(error)
-    return None
+    return "the server hung up, as it does on a certificate that it did not issue"

@@ -34,6 +34,7 @@ class Dispatcher(FLComponent):  # type: ignore[misc]
     def handle_event(self, event_type: str, fl_ctx: Any) -> None:
         if event_type == EventType.SYSTEM_START:
             self._engine = fl_ctx.get_engine()
+            self._last_absent: dict[str, float] = {}
             threading.Thread(target=self._listen, daemon=True).start()
 
     def _listen(self) -> None:
@@ -56,13 +57,20 @@ class Dispatcher(FLComponent):  # type: ignore[misc]
 
     def _connections(self) -> dict[str, list[str]]:
         """The open connections of each registered site and of its jobs. Names are never reused."""
-        registered = {client.name for client in self._engine.get_clients()}
+        now, ready = time.time(), set()
         endpoints = self._engine.get_cell().core_cell.communicator.conn_manager.sfm_endpoints
-        return {
+        connections = {
             cell: [one.conn.name for one in endpoint.connections]
             for cell, endpoint in list(endpoints.items())
-            if cell.split(".")[0] in registered and endpoint.connections
+            if endpoint.connections
         }
+        # A killed site stays registered, and its successor connects before it can take a job.
+        for client in self._engine.get_clients():
+            if client.name not in connections:
+                self._last_absent[client.name] = now
+            elif client.last_connect_time > self._last_absent.get(client.name, 0):
+                ready.add(client.name)
+        return {cell: names for cell, names in connections.items() if cell.split(".")[0] in ready}
 
     def _submit(self, sites: list[str], apps: dict[str, dict[str, str]]) -> str:
         meta = {
