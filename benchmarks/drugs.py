@@ -36,6 +36,10 @@ def measure() -> Iterable[Row]:
     results, finished = run_study(STUDIES / "gdsc-all-drugs.toml", "--no-baselines")
     r = results["federated"]["pearson_per_drug"]["value"]
     yield Row("gdsc-all-drugs: mean Pearson r per drug", r, "", target="0.60")
+    scores = results["details"]["federated"]
+    counts, each = scores["details"]["responses"], scores["by_name"]["drug_pearson"]
+    common = [each[drug]["value"] for drug, count in counts.items() if count >= 20]
+    yield Row(f"The same, of the {len(common)} drugs with 20 test lines", np.mean(common), "")
     what = "gdsc-all-drugs: whole run, no baselines"
     yield Row(what, finished.seconds, target="30 s", megabytes=finished.megabytes)
     yield _descriptors()
