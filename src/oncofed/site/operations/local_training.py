@@ -88,8 +88,9 @@ class TrainLocally(OfRecipe):
         module = self.network.build()
         statistics = Packing.statistics(module)
         before = statistics.pack(module.state_dict())
-        after = before.clone()
-        module.load_state_dict(statistics.unpack(after), strict=False, assign=True)
+        # A copy of each: to autograd, a change in one view of a vector is a change in them all.
+        copies = {name: part.clone() for name, part in statistics.unpack(before).items()}
+        module.load_state_dict(copies, strict=False, assign=True)
         x = Packing.parameters(module).pack(module.state_dict())
 
         seed = round_seed(site.study.seed, site.name, self.round, self.drug)
@@ -107,7 +108,7 @@ class TrainLocally(OfRecipe):
             site.memory.keep(self.loop, self.round + 1, kept)
 
         weight = len(examples) if recipe.weighted else min(1, len(examples))
-        terms["statistics"] = after - before
+        terms["statistics"] = statistics.pack(copies) - before
         sums = {name: term.mul_(weight) for name, term in terms.items()}
         return sums | {"weight": weight, "loss": training.loss, "count": len(examples)}
 
