@@ -61,6 +61,6 @@ def listen() -> Iterator[socket.socket]:
     """In a folder that only this account can enter, and whose path is short enough for a socket."""
     with (
         tempfile.TemporaryDirectory(prefix="oncofed-") as folder,
-        socket.create_server(f"{folder}/socket", family=socket.AF_UNIX) as door,  # type: ignore[arg-type]
+        socket.create_server(f"{folder}/socket", family=socket.AF_UNIX) as door,
     ):
         yield door

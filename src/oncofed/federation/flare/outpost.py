@@ -3,6 +3,7 @@
 import base64
 import http.client
 import logging
+import socket
 import ssl
 import time
 from collections.abc import Callable
@@ -52,7 +53,8 @@ def serve(
             _wait_for_coordinator(workspace, address, proxy)
             with launcher.launch(launcher.CLIENT, arguments, workspace, **environment) as client:
                 while client.poll() is None:
-                    for ready in select([door, *handlers], [], [], 1)[0]:
+                    watched: list[socket.socket | Pipe] = [door, *handlers]
+                    for ready in select(watched, [], [], 1)[0]:
                         if isinstance(ready, Pipe):
                             serve_one(ready)
                         else:
