@@ -12,8 +12,8 @@ from oncofed.data.names import distinct
 from oncofed.data.tables import find_column
 from oncofed.errors import InputError
 
-_COLUMNS = ("drug", "drug name", "compound", "compound name", "cpd name", "inhibitor", "treatment")
-_COLUMNS += ("drug id", "compound id", "nsc")
+_COLUMNS = ["drug", "drug name", "compound", "compound name", "cpd name", "inhibitor", "treatment"]
+_COLUMNS += ["drug id", "compound id", "nsc"]
 _PUNCTUATION = re.compile(r"[\W_]+")
 _NUMBERED = re.compile(r"(.+)_\d{4}")
 
@@ -30,7 +30,8 @@ def drug_positions(drugs: Iterable[str], names: Iterable[str]) -> NDArray[np.int
     """Each drug's position among `names`, or -1."""
     known = {drug_key(name): position for position, name in enumerate(names)}
     which, spellings = pd.factorize(np.fromiter(drugs, object))
-    return np.array([known.get(drug_key(name), -1) for name in spellings], np.int64)[which]
+    found = np.array([known.get(drug_key(name), -1) for name in spellings], np.int64)
+    return np.asarray(found[which])
 
 
 def distinct_drugs(drugs: Iterable[str]) -> list[str]:
@@ -50,7 +51,7 @@ def tidy_drugs(drugs: Iterable[str], synonyms: Mapping[str, str], where: str) ->
     names = [preferred.get(drug_key(name), name) for name in _without_numbers(list(spellings))]
     _refuse_look_alikes(names, where)
     chosen = distinct_drugs(names)
-    return np.array(chosen, object)[drug_positions(names, chosen)][which]
+    return np.asarray(np.array(chosen, object)[drug_positions(names, chosen)][which])
 
 
 def _without_numbers(names: list[str]) -> list[str]:

@@ -75,7 +75,7 @@ def _is_long(others: pd.DataFrame, samples: Collection[str]) -> bool:
 def _sample_column(cells: pd.DataFrame, samples: Collection[str]) -> str | None:
     """The column that names most of the samples or, failing that, that is called so."""
     # Annotations come first; the other thousand columns of a wide table are responses.
-    columns = list(cells.columns[:20])
+    columns: list[str] = list(cells.columns[:20])
     shared = [identifiers.overlap(cells[name].dropna().unique(), samples) for name in columns]
     if max(shared, default=0):
         return columns[int(np.argmax(shared))]

@@ -160,17 +160,18 @@ class PairTask(Task):
                 if self.drugs
                 else f"There are fewer than {floor} training compounds."
             )
-        kept, drugs = usable.any(0), np.array(self.drugs, object)
+        kept, on_scale = np.asarray(usable.any(0)), np.asarray(usable.any(1))
+        drugs = np.array(self.drugs, object)
         kept[-1] = True
         names, values = descriptors.select(self.descriptors, sums, 1 if self.drugs else floor)
-        used = [scale for scale, some in zip(self.scales, usable.any(1), strict=True) if some]
+        used = [scale for scale, some in zip(self.scales, on_scale, strict=True) if some]
         return self.outcome.replace(
             names={
                 "drugs": list(drugs[kept[:-1]]),
                 "too_small": list(drugs[~kept[:-1]]),
                 "descriptors": names,
             },
-            values=values | {"usable": usable[usable.any(1)][:, kept]},
+            values=values | {"usable": usable[on_scale][:, kept]},
             notes=self.outcome.notes | {"scales": used},
         )
 

@@ -35,7 +35,7 @@ def scale_positions(metrics: pd.Series, scales: list[Json]) -> NDArray[np.int64]
     """Each response's scale, or -1 if no site trains on it."""
     known = {_key(scale["metric"]): position for position, scale in enumerate(scales)}
     which, names = pd.factorize(metrics)
-    return np.array([known.get(_key(name), -1) for name in names], np.int64)[which]
+    return np.asarray(np.array([known.get(_key(name), -1) for name in names], np.int64)[which])
 
 
 def fit_units(count: Numbers, total: Numbers, squares: Numbers, scales: list[Json]) -> Arrays:

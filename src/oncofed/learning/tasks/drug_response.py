@@ -74,8 +74,8 @@ class DrugResponse(PairTask):
         mean = _mean_pearson(tally, each)[0]
         metrics["pearson_per_drug"] = Metric(mean, bounds=_PEARSON, why_not=few)
         if self.drugs:
-            mean = mean_of_estimable(each.nrmse[:-1])
-            metrics["nrmse_per_drug"] = Metric(mean, bounds=_NRMSE, why_not=few)
+            error = mean_of_estimable(each.nrmse[:-1])
+            metrics["nrmse_per_drug"] = Metric(error, bounds=_NRMSE, why_not=few)
             metrics["drug_nrmse"] = Metric(each.nrmse[:-1], self.drugs, bounds=_NRMSE)
             metrics["drug_pearson"] = Metric(each.pearson[:-1], self.drugs, bounds=_PEARSON)
         return metrics

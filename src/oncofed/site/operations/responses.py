@@ -170,7 +170,9 @@ class Residuals(Request):
     def perform(self, site: Workspace) -> dict[str, Any]:
         table, coefficients = _table(site), tensor(self.coefficients)
         fitted = row_products(coefficients.flatten(0, 1), table.features)
-        errors = self.of_responses * table.responses.T - fitted.unflatten(0, coefficients.shape[:2])
+        errors = self.of_responses * table.responses.T - torch.unflatten(
+            fitted, 0, coefficients.shape[:2]
+        )
         errors *= torch.stack([table.trained_on(fold).T for fold in self.folds])
         sums = row_products(errors.flatten(0, 1), table.features.T)
         return {"sums": sums.view(coefficients.shape)}
@@ -198,7 +200,9 @@ class HeldOutErrors(Request):
             scored = table.scored(fold)[:, drugs]
             rows = scored.any(1)
             fitted = row_products(coefficients.flatten(0, 1), table.features[rows])
-            misses = fitted.unflatten(0, coefficients.shape[:2]) - table.responses[rows].T[drugs]
+            misses = (
+                torch.unflatten(fitted, 0, coefficients.shape[:2]) - table.responses[rows].T[drugs]
+            )
             errors += (misses.square_() * scored[rows].T).sum(2).double() @ width**2
             count += int(scored.sum())
         return {"errors": errors, "count": count}
@@ -233,7 +237,7 @@ class ClassCurvature(Request):
         gradient = (p - classes[truth])[:, :, None] * x[:, None]
         curvature = torch.einsum("ncd,ni,nj->ncidj", p[:, None] * (classes - p[:, :, None]), x, x)
         sums = {
-            name: head.new_zeros(head.shape[:2] + terms.shape[1:]).index_put_(cell, terms, True)  # type: ignore[arg-type]
+            name: head.new_zeros(head.shape[:2] + terms.shape[1:]).index_put_(cell, terms, True)
             for name, terms in {"gradient": gradient, "curvature": curvature}.items()
         }
         return sums | {"loss": -log_p.gather(1, truth[:, None]).sum(), "count": len(truth)}

@@ -15,4 +15,6 @@ def train(consortium: Consortium, recipe: Recipe) -> Fit:
             'Summed gradients train network "linear", or "mlp" with one hidden layer. For any '
             "other, choose a training.algorithm such as fedavg."
         )
-    return (compounds if consortium.study.hold_out == "drugs" else listed).train(consortium, recipe)
+    if consortium.study.hold_out == "drugs":
+        return compounds.train(consortium, recipe)
+    return listed.train(consortium, recipe)

@@ -53,7 +53,7 @@ class Kernel:
 
     def network(self, linear: Tensor, quadratic: Tensor, head: Tensor) -> Network:
         """From drugs x inputs, drugs x products, and scales x drugs x outputs x (bias, slope)."""
-        multiplied = self.directions[: len(self.pairs.unique())]
+        multiplied = self.directions[: len(np.unique(array(self.pairs)))]
         tensors = {
             "linear": linear,
             "directions": multiplied,

@@ -5,6 +5,7 @@ ridge regression on the filled table is.
 """
 
 import numpy as np
+import torch
 
 from oncofed.models.tensors import tensor
 from oncofed.records import Array
@@ -63,7 +64,7 @@ def _for_pairs(consortium: Consortium, kernel: Kernel, folds: Array, counts: Arr
         counts.repeat(len(noises), axis=0),
         size=counts[-1].mean(),
     )
-    candidates, best = filled.coefficients.unflatten(0, (len(folds), len(noises))), 0
+    candidates, best = torch.unflatten(filled.coefficients, 0, (len(folds), len(noises))), 0
     if len(folds) > 1:
         drugs = np.arange(counts.shape[1])
         best = int(validation_losses(consortium, candidates[:-1], folds, drugs).argmin())

@@ -78,7 +78,7 @@ class _Ridge:
         shrink = self.values + tensor(penalties).float()[:, None, None]
         shrunk = self.data.responses[tensor(drugs)] / shrink
         basis = row_products(self.gram, self.data.samples)
-        return row_products(shrunk.flatten(0, 1), basis).unflatten(0, shrunk.shape[:2])
+        return torch.unflatten(row_products(shrunk.flatten(0, 1), basis), 0, shrunk.shape[:2])
 
     def marker_emphasis(self, inputs: Tensor, penalty: float) -> Tensor:
         """More weight for inputs that explain what the kernel leaves, of any drug.
