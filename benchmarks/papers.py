@@ -1,6 +1,6 @@
 """The published recipes on the real data, beside the papers' figures: one seed each.
 
-These are the runs of docs/published-recipes.md. They take a quarter of an hour, so need FULL=1.
+These are the runs of docs/published-recipes.md. They take some 20 minutes, so need FULL=1.
 """
 
 from collections.abc import Iterable
@@ -18,8 +18,7 @@ class Case:
     study: str
     recipe: str
     published: float | None = None
-    sites: int | str | None = None
-    """How many, or the column that names them."""
+    sites: int | None = None
     training: dict[str, object] = field(default_factory=dict)
     """Departures from the recipe, which keep the run affordable."""
 
@@ -27,9 +26,7 @@ class Case:
         overrides = {"recipe": self.recipe, "explain.enabled": False}
         overrides |= {f"training.{key}": value for key, value in self.training.items()}
         name = f"{self.recipe} on {self.study}"
-        if isinstance(self.sites, str):
-            overrides["data.site"], name = self.sites, f"{name}, by {self.sites}"
-        elif self.sites:
+        if self.sites:
             overrides |= {"data.simulate_sites": self.sites, "evaluation.test_fraction": 0.1}
             name += f", {self.sites} sites"
         done = run(SHARED / "studies" / f"{self.study}.toml", overrides=overrides, baselines=False)
@@ -40,7 +37,6 @@ class Case:
 
 CASES = [
     Case("tcga-hospitals", "procanfdl"),
-    Case("tcga-hospitals", "procanfdl", sites="cancer_type"),
     Case("tcga-protein-arrays", "procanfdl"),
     Case("gdsc-ctrp", "hfdl", 0.695, training={"rounds": 20}),
     Case("ccle", "ann", 0.4021, 3, {"rounds": 25}),
