@@ -136,7 +136,7 @@ class _Optimiser:
 def has_bfloat16() -> bool:
     """Whether the processor multiplies in bfloat16 itself. Emulation is slower than float32."""
     if DEVICE.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported())
 
 

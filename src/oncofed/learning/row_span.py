@@ -19,6 +19,7 @@ from oncofed.models.network import Network
 from oncofed.models.networks.mlp import FIRST_LAYER, Mlp
 from oncofed.models.packing import Packing
 from oncofed.models.products import row_products
+from oncofed.records import Json
 from oncofed.study.recipes import Recipe
 
 
@@ -54,7 +55,8 @@ class RowSpan:
         shift: Tensor | None = None,
     ) -> tuple[Tensor, float]:
         """As `LocalTraining.descend`, for some of this span's `examples`."""
-        narrow = Mlp(**network.shape | {"inputs": self.basis.shape[1] + 2})
+        shape: Json = network.shape | {"inputs": self.basis.shape[1] + 2}
+        narrow = Mlp(**shape)
         wide, inner = Packing.parameters(Mlp(**network.shape)), Packing.parameters(narrow)
 
         def enter(vector: Tensor, tracers: tuple[int, int]) -> Tensor:

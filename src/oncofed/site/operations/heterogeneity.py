@@ -34,7 +34,8 @@ class SiteDifferences(Request):
         return 2
 
     def perform(self, site: Workspace) -> dict[str, Any]:
-        examples, sums = site.training(), {}
+        examples = site.training()
+        sums: Arrays = {}
         for aspect, values in self._aspects(site, examples).items():
             z = _unit_means(values, examples)
             if self.centres is None:
