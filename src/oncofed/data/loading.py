@@ -197,7 +197,7 @@ def _without_outcomes(cohort: Cohort, study: Study) -> Cohort:
 def replicate_names(runs: Cohort, column: str) -> NDArray[Any]:
     """The sample that each run measures. A run with an empty cell is a sample by itself."""
     names = runs.sheet[column]
-    return np.where(names.isna(), runs.sheet.index, names.to_numpy(object, na_value=""))
+    return np.asarray(names.fillna(runs.sheet.index.to_series()), object)
 
 
 def merge_replicates(runs: Cohort, source: Source, study: Study) -> Cohort:

@@ -130,7 +130,7 @@ def _histograms(
 ) -> Iterator[tuple[tuple[int, int], Any, Numbers]]:
     """Each histogram's place, the index of its part of `log_odds`, and which of those are true."""
     present = np.flatnonzero(np.bincount(group))
-    for one in present:
+    for one in present.tolist():
         rows = slice(None) if len(present) == 1 else np.flatnonzero(group == one)
         is_class = truth[rows] == np.arange(classes)[:, None]
         for c in range(classes):

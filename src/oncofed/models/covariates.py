@@ -29,4 +29,4 @@ class Covariate(Record):
         else:
             matches = cells.fillna("").map(label_key) == label_key(self.level)
             values = np.where(cells.isna(), np.nan, matches)
-        return (values - self.centre) / self.scale
+        return np.asarray((values - self.centre) / self.scale)

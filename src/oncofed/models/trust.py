@@ -68,7 +68,7 @@ class Familiarity(Record):
         """One score a sample, in standard deviations, and the signal that is most to blame."""
         scores = (signals - tensor(self.usual)) * tensor(self.weights)
         scores[:, 0] *= _WEIGHT_OF_DISTANCE
-        of_class = scores[:, 1:].sum(1) / max(1, np.count_nonzero(self.weights[1:]))
+        of_class = scores[:, 1:].sum(1) / max(1, int(np.count_nonzero(self.weights[1:])))
         blamed = torch.where(scores[:, 0] >= of_class, 0, scores[:, 1:].argmax(1) + 1)
         return scores[:, 0].maximum(of_class), blamed
 

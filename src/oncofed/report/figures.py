@@ -98,7 +98,7 @@ class _Axis:
 
     def pixels(self, values: Any) -> NDArray[Any]:
         span = self.ticks[0], self.ticks[-1]
-        return np.interp(np.asarray(values, float), span, self.ends).round(1)
+        return np.asarray(np.interp(np.asarray(values, float), span, self.ends)).round(1)
 
     def labels(self) -> list[tuple[str, float]]:
         return list(zip(map("{:g}".format, self.ticks), self.pixels(self.ticks), strict=True))
@@ -203,7 +203,8 @@ def plot(
     (width, height), (left, bottom), text = size, margins, io.StringIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text
-        canvas = FigureCanvasSVG(figure.Figure(size, dpi=160, frameon=False, layout="none"))
+        canvas = FigureCanvasSVG(figure.Figure(size, dpi=160, frameon=False))
+        canvas.figure.set_layout_engine("none")
         spare = 0.14 if left else 0
         extent = (width - left - spare) / width, (height - bottom - spare) / height
         axes = canvas.figure.add_axes((left / width, bottom / height, *extent))

@@ -79,7 +79,7 @@ def _assign(keys: dict[str, Any], dotted: str, value: Any) -> None:
         "simulate_sites": ["site"],
     }.get(last, []):
         keys.pop(replaced, None)
-    if value == "":
+    if isinstance(value, str) and not value:
         keys.pop(last, None)
     else:
         keys[last] = value

@@ -35,7 +35,7 @@ class Space:
         """A symmetric matrix that evens out the variances, short of amplifying the smallest."""
         variances, axes = torch.linalg.eigh(self.covariance.double())
         floor = 0.3 * variances.mean().clamp_min(1e-6)
-        return ((axes * (variances + floor) ** -0.5) @ axes.T).float()
+        return torch.matmul(axes * (variances + floor) ** -0.5, axes.T).float()
 
     def unproject(self, weights: Tensor) -> Tensor:
         return weights if self.basis is None else weights @ self.basis.T
@@ -58,7 +58,7 @@ def _leading_directions(consortium: Consortium, count: int) -> Tensor:
     """Subspace iteration. Eigenvectors are not used: rounding could turn them any way."""
     features, inputs = len(consortium.preparation.features), len(consortium.preparation.inputs)
     start = np.random.default_rng(consortium.study.seed).standard_normal((features, count), "f4")
-    directions = tensor(start) / features**0.5
+    directions: Tensor = tensor(start) / features**0.5
     for _ in range(2):
         vectors = torch.nn.functional.pad(directions, (0, 0, 0, inputs - features))
         sums = consortium.federation.sum(Products(vectors=array(vectors)))

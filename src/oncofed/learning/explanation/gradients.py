@@ -73,7 +73,7 @@ class Explainer:
             row, start = paths // draws, paths % len(self._starts)
             places = ((paths % draws + 0.5) / draws + row * _GOLDEN).frac()
             points = self._starts[start].lerp_(ends[row], places[:, None]).requires_grad_()
-            with torch.enable_grad():  # type: ignore[no-untyped-call]
+            with torch.enable_grad():
                 total = self._output(topic, points) @ signs[row]
             if total.requires_grad:
                 (slopes,) = torch.autograd.grad(total, points)

@@ -42,7 +42,7 @@ def shap_totals(model: Model, examples: Examples, topics: Sequence[Topic]) -> Ar
     over `count` examples. Where only some were `explained`, they are moved to the mean of all."""
     shap, level = np.zeros((2, len(topics), len(feature_names(model))), np.float32)
     count, explained = np.zeros((2, len(topics)), np.int64)
-    totals = {"shap": shap, "level": level, "count": count, "explained": explained}
+    totals: Arrays = {"shap": shap, "level": level, "count": count, "explained": explained}
     if not len(examples):
         return totals
     explainer, order = explainer_for(model, examples), shuffled(examples)

@@ -45,7 +45,7 @@ class Compound(nn.Module):
         units = sums + self.hidden_bias
         units = units if self.linear else functional.gelu(units)
         units = noise.dropout(units, dropout, 1) if noise else units
-        factors = units @ torch.block_diag(*self.head)  # type: ignore[no-untyped-call]
+        factors = units @ torch.block_diag(*self.head)
         compound = factors.unflatten(1, (len(self.head), -1)).transpose(0, 1) + self.head_bias
         assert inputs.rows is not None and inputs.drugs is not None
         compound = compound.index_select(1, inputs.drugs)

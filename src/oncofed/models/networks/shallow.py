@@ -61,7 +61,7 @@ class Shallow(nn.Module):
             if noise:
                 units = noise.dropout(units, self.dropout, 1)
             outputs = outputs + row_products(units.flatten(1), torch.block_diag(*self.head))
-        return outputs.unflatten(1, (len(self.bias), -1)).transpose(0, 1)
+        return torch.unflatten(outputs, 1, (len(self.bias), -1)).transpose(0, 1)
 
 
 NETWORK = Shallow

@@ -86,7 +86,8 @@ def _findings(found: Confounding, results: Results) -> list[str]:
             f"Knowing the site explains {found.variance_between_sites:.0%} of the variance in the "
             "test responses to a drug."
         )
-    lines.append(_about_missingness(found, metric))
+    if results.features.kept:
+        lines.append(_about_missingness(found, metric))
     if names := found.single_site_classes:
         lines.append(
             f"{counted(len(names), 'class comes', 'classes come')} almost wholly from one site, "

@@ -94,7 +94,7 @@ class SiteEffect(_OfClasses):
         count, total, patients = (sums * tensor(self.usable) for sums in self.sums(site))
         effect = (total - count * tensor(self.class_effects)).sum(0) / count.sum(0)
         enough = array(patients.sum(0) >= site.policy.min_count)
-        return {"effect": np.where(enough, array(effect).astype(object), None).tolist()}
+        return {"effect": np.ma.array(array(effect), mask=~enough).tolist()}
 
 
 def _truth(site: Workspace) -> Any:

@@ -36,7 +36,7 @@ class Confounding(Record):
     @property
     def verdict(self) -> Level | None:
         """None if nothing was found, but the site could not be checked."""
-        worst = max(self.checks.values(), key=LEVELS.index, default="clear")
+        worst = LEVELS[max(map(LEVELS.index, self.checks.values()), default=0)]
         return worst if worst != "clear" or "site" in self.checks else None
 
 
