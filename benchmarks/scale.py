@@ -1,9 +1,7 @@
 """Whole commands at ProCan's shape and beyond, on synthetic data.
 
-The plain loop is timed over a few epochs and scaled to its 2,000; with FULL=1 it runs them all.
+FULL=1 also trains the published recipe at full length, for its accuracy.
 """
-
-import time
 
 import numpy as np
 import torch
@@ -43,22 +41,19 @@ def write_study(folder, training=TRAINING, seed=7):
     return folder / "study.toml"
 
 
-def published_recipe(study):
-    """Seconds of training alone, and test accuracy if it ran in full."""
-    cohorts = load_rehearsal(oncofed.load_study(study)).sites.values()
+def plain_loop(study):
+    """Seconds of training alone: 20 epochs are timed, and stand for the recipe's 2,000."""
+    sites = []
+    for cohort in load_rehearsal(oncofed.load_study(study)).sites.values():
+        training = cohort.take(~cohort.test)
+        labels = [ord(name[-1]) - ord("A") for name in training.sheet.cancer_type]
+        sites.append((torch.tensor(np.nan_to_num(training.values)), torch.tensor(labels)))
+    return 100 * seconds(lambda: plain.procanfdl(sites, CANCERS, 1, 20), 2)
 
-    def part(cohort, rows):
-        labels = [ord(name[-1]) - ord("A") for name in cohort.sheet.cancer_type[rows]]
-        return torch.tensor(np.nan_to_num(cohort.values[rows])), torch.tensor(labels)
 
-    sites = [part(cohort, ~cohort.test) for cohort in cohorts]
-    if not FULL:
-        return 100 * seconds(lambda: plain.procanfdl(sites, CANCERS, 1, 20), 2), None
-    start = time.perf_counter()
-    network = plain.procanfdl(sites, CANCERS).eval()
-    elapsed = time.perf_counter() - start
-    x, y = map(torch.cat, zip(*(part(cohort, cohort.test) for cohort in cohorts), strict=True))
-    return elapsed, (network(x).argmax(1) == y).float().mean().item()
+def published_accuracy(study):
+    results, _ = run_study(study, "--no-baselines", "--set=recipe=procanfdl")
+    return results["federated"]["accuracy"]["value"]
 
 
 class Metered(InProcess):
@@ -82,8 +77,8 @@ def measure():
         )
         study, out = write_study(folder), folder / "out"
         run = fastest(lambda: command("run", study, "--out", out, "--no-baselines", "--overwrite"))
-        peer, published = published_recipe(study)
-        name = "published recipe, plain loop" + ("" if FULL else ", scaled from 20 epochs")
+        peer, published = plain_loop(study), published_accuracy(study) if FULL else None
+        name = "published recipe, plain loop, scaled from 20 epochs"
         yield Row(
             "ProCan's shape, `run --no-baselines`",
             run.seconds,
@@ -108,7 +103,7 @@ def measure():
             results.federated.metrics["accuracy"].value,
             "",
             published,
-            name,
+            "recipe procanfdl",
             "no lower",
         )
         yield Row("its requests", federation.requests_made, "", target="200")

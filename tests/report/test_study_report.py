@@ -136,7 +136,7 @@ def test_in_a_browser(study, browser, width):
     opening = page.locator(".verdict").first
     assert f"{results.federated.metrics['accuracy'].value:.3f}" in opening.inner_text()
     assert opening.bounding_box()["y"] < 400
-    assert "not estimable" in page.locator("tr", has_text="type 3").first.inner_text()
+    assert page.locator("tr", has_text="type 3").filter(has_text="not estimable").count()
     assert page.locator("svg").count() >= 2
     for link in page.locator("nav a").all():
         assert page.locator(link.get_attribute("href")).count() == 1

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from time import monotonic
 from typing import TypeVar
 
 import numpy as np
@@ -49,7 +50,7 @@ class Federation(ABC):
         count: int,
         until: Callable[[S], bool] = lambda _: False,
     ) -> S:
-        """Apply `step(state, round)` up to `count` times, with a checkpoint after each.
+        """Apply `step(state, round)` up to `count` times, with checkpoints.
 
         `requests_made`, read just before this call, names the loop to a site's `Memory`.
         """
@@ -57,16 +58,20 @@ class Federation(ABC):
         if self.journal and (saved := self.journal.checkpoint(loop)):
             state = type(state).join(saved.state, saved.tensors)
             done, self.requests_made = saved.rounds_done, saved.requests_made
-        self._in_loop = True
+        self._in_loop, unsaved, saved_at = True, None, monotonic()
         try:
             for round in track(range(done, count), what, count, done):
                 if until(state):
                     break
                 state = step(state, round)
-                if self.journal:
-                    self.journal.record_round(loop, round + 1, self.requests_made, state)
+                unsaved = round + 1, self.requests_made, state
+                if self.journal and monotonic() - saved_at >= self.journal.pause:
+                    self.journal.record_round(loop, *unsaved)
+                    unsaved, saved_at = None, monotonic()
         finally:
             self._in_loop = False
+            if self.journal and unsaved:
+                self.journal.record_round(loop, *unsaved)
         return state
 
     def _ask(self, request: Request) -> Reply:

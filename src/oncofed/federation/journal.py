@@ -25,8 +25,9 @@ class Checkpoint(Saved):
 
 
 class Journal:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, pause: float = 0) -> None:
+        """A loop that goes well may skip its checkpoints for `pause` seconds."""
+        self.folder, self.pause = folder, pause
 
     def reply(self, number: int, operation: str) -> Reply | None:
         reply = Reply.read(self.folder / f"reply-{number}")

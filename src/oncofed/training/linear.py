@@ -5,6 +5,7 @@ from torch import Tensor
 
 from oncofed.learning.optimisers import Lbfgs
 from oncofed.models.network import Network
+from oncofed.models.products import row_products
 from oncofed.models.tensors import array, tensor
 from oncofed.records import Array, Record
 from oncofed.site.operations.gradients import Gradient, Trainee
@@ -53,7 +54,9 @@ def fit_linear(
 
     def precondition(flat: Tensor) -> Tensor:
         weights, bias = flat.view(start.shape).tensor_split([-1], dim=-1)
-        weights = weights * elsewhere + (weights @ axes * (along - elsewhere)) @ axes.T
+        rows = weights.flatten(0, 1).contiguous()
+        scaled = row_products(rows, axes.T).view(*start.shape[:2], -1) * (along - elsewhere)
+        weights = weights * elsewhere + row_products(scaled.flatten(0, 1), axes).view(weights.shape)
         return torch.cat([weights, bias / _CURVATURE], dim=-1).flatten(1)
 
     def step(state: _State, round: int) -> _State:
