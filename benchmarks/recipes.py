@@ -2,12 +2,14 @@
 
 Our side is a site's whole answer to a round's request, from its weights to the encoded sum. The
 plain side starts from a copy of the global model. The data are random numbers. Both sides have the
-allocator's settings of `oncofed run`.
+allocator's settings of `oncofed run`, which spare the plain loop many page faults; ProCanFDL's loop
+is also timed without them.
 """
 
 import copy
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -38,7 +40,6 @@ GENES, DESCRIPTORS = 1101, 1072
 
 
 def measure() -> Iterable[Row]:
-    reuse_memory()
     torch.manual_seed(0)
     yield from procanfdl()
     yield from hfdl()
@@ -51,12 +52,17 @@ def procanfdl() -> Iterator[Row]:
     epochs = 200 if FULL else 20
     x, y = torch.randn(1000, 9102), torch.randint(14, (1000,))
     plain.procanfdl([(x, y)], 14, rounds=1, epochs=0)  # leaves its imports out of the timing
-    peer = seconds(lambda: plain.procanfdl([(x, y)], 14, rounds=1, epochs=epochs), 1)
+    loop = partial(plain.procanfdl, [(x, y)], 14, rounds=1, epochs=epochs)
+    peers = {PEER: seconds(loop)}
+    reuse_memory()
+    peers["that loop with our allocator settings"] = seconds(loop)
     for bfloat16, label in _precisions():
         site = _Site("procanfdl", "classification", Inputs(x), y, epochs=epochs, bfloat16=bfloat16)
         what = f"procanfdl, {10 * epochs} steps of 100 x 9,102, {label}"
         target = "3x" if bfloat16 else "never slower"
-        yield Row(what, seconds(site.round, 2), peer=peer, peer_name=PEER, target=target)
+        ours = seconds(site.round)
+        for name, peer in peers.items():
+            yield Row(what, ours, peer=peer, peer_name=name, target=target)
 
 
 def hfdl() -> Iterator[Row]:

@@ -19,9 +19,9 @@ def accuracy(study, **overrides):
     return results.federated.metrics["accuracy"].value
 
 
-def logistic_regression(study, seed):
+def logistic_regression(study, overrides):
     """scikit-learn's defaults on the pooled z-scores, clipped to 5, and the same split."""
-    study = oncofed.load_study(study, {"seed": seed})
+    study = oncofed.load_study(study, overrides)
     cohort = pool(list(load_rehearsal(study).sites.values()))
     values, labels = pd.DataFrame(cohort.values), cohort.sheet[study.label].to_numpy(str)
     train, test = ~cohort.test, cohort.test
@@ -52,10 +52,11 @@ def measure():
     yield Row("tcga-protein-arrays, by hospital", accuracy(arrays), "", target="0.86")
     yield Row("tcga-protein-arrays, by cancer", accuracy(arrays, **by_cancer), "", target="0.86")
 
-    for name, seeds in ("breast-subtypes", 1), ("cptac-breast", 20):
-        study = STUDIES / f"{name}.toml"
-        ours = np.mean([accuracy(study, seed=seed) for seed in range(seeds)])
-        theirs = np.mean([logistic_regression(study, seed) for seed in range(seeds)])
+    for name, seeds in ("breast-subtypes", 1), ("breast-subtypes", 20), ("cptac-breast", 20):
+        study, split = STUDIES / f"{name}.toml", {"data.split": ""} if seeds > 1 else {}
+        splits = [split | {"seed": seed} for seed in range(seeds)]
+        ours = np.mean([accuracy(study, **keys) for keys in splits])
+        theirs = np.mean([logistic_regression(study, keys) for keys in splits])
         what = name if seeds == 1 else f"{name}, mean of {seeds} splits"
         yield Row(what, ours, "", theirs, "pooled logistic regression", "no worse")
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 
@@ -21,6 +22,8 @@ class Inputs(NamedTuple):
 
     def take(self, examples: Tensor) -> "Inputs":
         if self.rows is None or self.drugs is None:
-            return self._replace(samples=self.samples[examples])
+            # Several times quicker than indexing.
+            chosen = examples.nonzero()[:, 0] if examples.dtype == torch.bool else examples
+            return self._replace(samples=self.samples.index_select(0, chosen))
         scales = None if self.scales is None else self.scales[examples]
         return self._replace(rows=self.rows[examples], drugs=self.drugs[examples], scales=scales)
