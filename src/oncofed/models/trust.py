@@ -44,12 +44,15 @@ class Familiarity(Record):
     """One over each signal's standard deviation there; zero for one that is not used."""
     threshold: float = np.inf
 
-    def signals(self, prepared: Tensor, outputs: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Samples x signals, each higher for stranger tissue, and each sample's nearest class."""
+    def signals(self, values: Tensor, outputs: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Samples x signals, each higher for stranger tissue, and each sample's nearest class.
+
+        `values` are the discriminant's columns of the prepared samples.
+        """
         model = self.discriminant
-        whitened = model.whitened(prepared[:, tensor(model.columns)])
+        whitened = model.whitened(values)
         distance, nearest = model.squared_distances(whitened).min(1)
-        signals = torch.zeros(len(prepared), SIGNALS, device=prepared.device)
+        signals = torch.zeros(len(values), SIGNALS, device=values.device)
         signals[:, 0] = distance.log1p()
         if len(self.classes) == 1:
             return signals, nearest
@@ -90,7 +93,8 @@ class Trust(Record):
         """Why to abstain on each sample; empty where there is no reason."""
         reasons = np.full(len(prepared), "", object)
         if (known := self.familiarity) is not None:
-            signals, nearest = known.signals(prepared, outputs)
+            values = prepared[:, tensor(known.discriminant.columns)]
+            signals, nearest = known.signals(values, outputs)
             scores, blamed = known.strangeness(signals)
             for row in np.flatnonzero(array(scores) > known.threshold):
                 why = _REASONS[int(blamed[row])].format(nearest=known.classes[int(nearest[row])])

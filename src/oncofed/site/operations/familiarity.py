@@ -150,7 +150,8 @@ class Strangeness(_OfParts):
             outputs, validation = site.scored("validation")
             wanted = np.isin(validation.samples, site.training().samples[chosen])
             outputs = outputs[tensor(wanted)] * self.scale
-        signals, _ = self.familiarity.signals(tissue.prepared[tensor(chosen)], outputs)
+        values = tissue.prepared[:, tensor(self.familiarity.discriminant.columns)]
+        signals, _ = self.familiarity.signals(values[tensor(chosen)], outputs)
         scores, _ = self.familiarity.strangeness(signals)
         return {
             "sums": signals.double().sum(0),
