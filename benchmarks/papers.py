@@ -1,6 +1,6 @@
 """The published recipes on the real data, beside the papers' figures: one seed each.
 
-These are the runs of docs/published-recipes.md. They take some 20 minutes, so need FULL=1.
+These are the runs of docs/published-recipes.md. They take half an hour, so need FULL=1.
 """
 
 from collections.abc import Iterable
@@ -21,11 +21,12 @@ class Case:
     sites: int | None = None
     training: dict[str, object] = field(default_factory=dict)
     """Departures from the recipe, which keep the run affordable."""
+    other: dict[str, object] = field(default_factory=dict)
 
     def row(self) -> Row:
-        overrides = {"recipe": self.recipe, "explain.enabled": False}
+        overrides = {"recipe": self.recipe, "explain.enabled": False} | self.other
         overrides |= {f"training.{key}": value for key, value in self.training.items()}
-        name = f"{self.recipe} on {self.study}"
+        name = ", ".join([f"{self.recipe} on {self.study}", *map(str, self.other.values())])
         if self.sites:
             overrides |= {"data.simulate_sites": self.sites, "evaluation.test_fraction": 0.1}
             name += f", {self.sites} sites"
@@ -35,9 +36,13 @@ class Case:
         return Row(f"{name}: {metric}", value, "", self.published, "the paper")
 
 
+BY_CANCER, SCALED = {"data.site": "cancer_type"}, {"features.scaling": "standard"}
 CASES = [
     Case("tcga-hospitals", "procanfdl"),
+    Case("tcga-hospitals", "procanfdl", other=BY_CANCER),
+    Case("tcga-hospitals", "procanfdl", other=BY_CANCER | SCALED),
     Case("tcga-protein-arrays", "procanfdl"),
+    Case("tcga-protein-arrays", "procanfdl", other=SCALED),
     Case("gdsc-ctrp", "hfdl", 0.695, training={"rounds": 20}),
     Case("ccle", "ann", 0.4021, 3, {"rounds": 25}),
     Case("ccle", "ann", 0.4523, 20, {"rounds": 25}),

@@ -51,9 +51,9 @@ def plain_loop(study):
     return 100 * seconds(lambda: plain.procanfdl(sites, CANCERS, 1, 20), 2)
 
 
-def published_accuracy(study):
-    results, _ = run_study(study, "--no-baselines", "--set=recipe=procanfdl")
-    return results["federated"]["accuracy"]["value"]
+def published_accuracy(study, scaling):
+    settings = "--set=recipe=procanfdl", f"--set=features.scaling={scaling}"
+    return run_study(study, "--no-baselines", *settings)[0]["federated"]["accuracy"]["value"]
 
 
 class Metered(InProcess):
@@ -77,7 +77,7 @@ def measure():
         )
         study, out = write_study(folder), folder / "out"
         run = fastest(lambda: command("run", study, "--out", out, "--no-baselines", "--overwrite"))
-        peer, published = plain_loop(study), published_accuracy(study) if FULL else None
+        peer = plain_loop(study)
         name = "published recipe, plain loop, scaled from 20 epochs"
         yield Row(
             "ProCan's shape, `run --no-baselines`",
@@ -98,14 +98,11 @@ def measure():
         loaded = oncofed.load_study(study)
         federation = Metered(load_rehearsal(loaded).sites, loaded)
         model, results = conduct(federation, loaded)
-        yield Row(
-            "its test accuracy",
-            results.federated.metrics["accuracy"].value,
-            "",
-            published,
-            "recipe procanfdl",
-            "no lower",
-        )
+        accuracy = results.federated.metrics["accuracy"].value
+        yield Row("its test accuracy", accuracy, "")
+        for scaling in ("across-platforms", "standard") if FULL else ():
+            published = published_accuracy(study, scaling)
+            yield Row("the same", accuracy, "", published, f"procanfdl, {scaling}", "no lower")
         yield Row("its requests", federation.requests_made, "", target="200")
         yield Row(
             "its traffic, each site, both ways", federation.traffic / 1e6, "MB", target="1000 MB"
