@@ -30,7 +30,7 @@ class InProcess(Federation):
         # A round can take less time than its checkpoint. It may be done twice unless the sites
         # remember it or add fresh noise.
         repeatable = not study.privacy and not any(one.local for one in study.candidates())
-        super().__init__(list(cohorts), folder and Journal(folder, pause=2 * repeatable))
+        super().__init__(list(cohorts), Journal(folder, 2 * repeatable) if folder else None)
         self._sites = {}
         for number, (name, cohort) in enumerate(cohorts.items()):
             memory = Memory(folder / f"site-{number}" if folder else None)
