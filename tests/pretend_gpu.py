@@ -9,8 +9,10 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
+import oncofed
 from oncofed.models.tensors import DEVICE
 
+_SOURCE = oncofed.__path__[0]
 _MAY_MIX = {"copy_", "to", "__set__", "_has_compatible_shallow_copy_type"}
 
 
@@ -52,7 +54,7 @@ class PretendGpu(TorchFunctionMode):
         return _mark(result) if sent or (there and name not in _MAY_MIX - {"to"}) else result
 
     def _fault(self, what):
-        ours = [one for one in traceback.extract_stack() if "src/oncofed" in one.filename]
+        ours = [one for one in traceback.extract_stack() if one.filename.startswith(_SOURCE)]
         if ours:
             self.faults.add(f"{ours[-1].filename}:{ours[-1].lineno} {what}")
 
