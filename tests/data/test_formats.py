@@ -152,7 +152,7 @@ def test_annotation_columns_are_never_samples(tmp_path):
         ("m.csv", "x,a,b\nc,1,2\nd,3,4\n", "--rows samples"),
         ("m.tsv", "sample_id\tA\ns1\t1,234\ns2\t5,678\n", "decimal or a thousands mark"),
         ("m.csv", "sample_id,Ä\ns1,1\n".encode("cp1252"), "not UTF-8"),
-        ("m.csv.gz", gzip.compress(CSV.encode())[:-20], "cannot be read"),
+        ("m.csv.gz", gzip.compress(CSV.encode(), mtime=0)[:-20], "cannot be read"),
         ("m.parquet", CSV, "cannot be read"),
         ("m.xlsx", CSV, "cannot be read"),
         ("m.h5ad", CSV, "cannot be read"),
