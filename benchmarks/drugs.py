@@ -11,7 +11,7 @@ from rdkit import Chem, rdBase
 from rdkit.Chem import Descriptors, rdFingerprintGenerator, rdMolDescriptors
 
 import oncofed
-from benchmarks.harness import FULL, SHARED, Row, run_study, seconds
+from benchmarks.harness import FULL, SHARED, Row, rehearse, run_study, seconds
 from oncofed.data.drugs import chemistry, waterfall
 from oncofed.data.drugs.compounds import read_compounds, structure_keys
 from oncofed.data.drugs.names import tidy_drugs
@@ -19,11 +19,6 @@ from oncofed.data.keys import uniform
 
 NEEDS_SHARED = True
 DATA, STUDIES = SHARED / "data", SHARED / "studies"
-
-
-def run(study: str, overrides: dict | None = None):
-    overrides = {"explain.enabled": False} | (overrides or {})
-    return oncofed.run(STUDIES / f"{study}.toml", overrides=overrides, baselines=False)
 
 
 def score(what: str, done, metric: str, target: str = "") -> Row:
@@ -43,7 +38,7 @@ def measure() -> Iterable[Row]:
     what = "gdsc-all-drugs: whole run, no baselines"
     yield Row(what, finished.seconds, target="30 s", megabytes=finished.megabytes)
     yield _descriptors()
-    done = run("gdsc-ctrp")
+    done = rehearse("gdsc-ctrp")
     yield score("gdsc-ctrp: mean macro AUROC", done, "macro_auroc", "0.725")
     yield score("gdsc-ctrp: accuracy", done, "accuracy", "above the majority")
     yield from by_screen("gdsc-ctrp", done)
@@ -53,7 +48,7 @@ def measure() -> Iterable[Row]:
     yield from waterfalls()
     if FULL:
         yield from new_lines()
-        yield from by_screen("all genes", run("gdsc-ctrp", {"features.min_measured": 0.3}))
+        yield from by_screen("all genes", rehearse("gdsc-ctrp", {"features.min_measured": 0.3}))
 
 
 def by_screen(what: str, done) -> Iterable[Row]:
@@ -65,7 +60,7 @@ def by_screen(what: str, done) -> Iterable[Row]:
 
 def ccle_pairs() -> Iterable[Row]:
     for sites in (3, 20):
-        runs = (run("ccle", {"seed": seed, "data.simulate_sites": sites}) for seed in range(3))
+        runs = (rehearse("ccle", {"seed": seed, "data.simulate_sites": sites}) for seed in range(3))
         rows = [score("", done, "nrmse") for done in runs]
         ours, peer = np.mean([(row.ours, row.peer) for row in rows], axis=0)
         what = f"ccle, {sites} sites: NRMSE, mean of three seeds"
@@ -73,7 +68,7 @@ def ccle_pairs() -> Iterable[Row]:
 
 
 def compounds(seed: int) -> Iterable[Row]:
-    done, folder = run("nci60", {"seed": seed}), DATA / "nci60"
+    done, folder = rehearse("nci60", {"seed": seed}), DATA / "nci60"
     yield score(f"nci60, seed {seed}: NRMSE", done, "nrmse", "0.70 or less")
     table = pd.read_csv(folder / "responses.csv.gz", dtype={"drug": str})
     structures = pd.read_csv(folder / "drugs.csv.gz", dtype=str)[["drug", "smiles"]]
@@ -94,7 +89,7 @@ def new_lines() -> Iterable[Row]:
         files = {"matrix": "expression.parquet", "samples": "samples.csv"}
         files |= {"responses": "responses.csv.gz"}
         keys = {f"data.{key}": DATA / folder / file for key, file in files.items()}
-        done = run("gdsc-all-drugs", keys | {"data.response": response})
+        done = rehearse("gdsc-all-drugs", keys | {"data.response": response})
         r = done.results.federated.metrics["pearson_per_drug"].value
         yield Row(f"{name}, new cell lines: mean Pearson r per drug", r, "")
 

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import oncofed
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 FULL = bool(os.environ.get("FULL"))
 """Whether to run what takes many minutes, such as the published recipes at full length."""
@@ -66,6 +68,12 @@ def run_study(study: Path, *arguments: object) -> tuple[dict, Finished]:
     with scratch() as folder:
         finished = command("run", study, "--out", folder / "out", *arguments)
         return json.loads((folder / "out" / "results.json").read_text()), finished
+
+
+def rehearse(study: str, overrides: dict | None = None):
+    """One of the studies on real data, through the API, without baselines or explanation."""
+    overrides = {"explain.enabled": False} | (overrides or {})
+    return oncofed.run(SHARED / "studies" / f"{study}.toml", overrides=overrides, baselines=False)
 
 
 @contextmanager

@@ -6,8 +6,7 @@ These are the runs of docs/published-recipes.md. They take half an hour, so need
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from benchmarks.harness import FULL, SHARED, Row
-from oncofed.workflow.running import run
+from benchmarks.harness import FULL, Row, rehearse
 
 NEEDS_SHARED = True
 _METRICS = {"procanfdl": "accuracy", "hfdl": "macro_auroc"}
@@ -24,13 +23,13 @@ class Case:
     other: dict[str, object] = field(default_factory=dict)
 
     def row(self) -> Row:
-        overrides = {"recipe": self.recipe, "explain.enabled": False} | self.other
+        overrides = {"recipe": self.recipe} | self.other
         overrides |= {f"training.{key}": value for key, value in self.training.items()}
         name = ", ".join([f"{self.recipe} on {self.study}", *map(str, self.other.values())])
         if self.sites:
             overrides |= {"data.simulate_sites": self.sites, "evaluation.test_fraction": 0.1}
             name += f", {self.sites} sites"
-        done = run(SHARED / "studies" / f"{self.study}.toml", overrides=overrides, baselines=False)
+        done = rehearse(self.study, overrides)
         metric = _METRICS.get(self.recipe, "nrmse")
         value = done.results.federated.metrics[metric].value
         return Row(f"{name}: {metric}", value, "", self.published, "the paper")

@@ -12,20 +12,17 @@ from sksurv.metrics import concordance_index_censored
 from sksurv.util import Surv
 
 import oncofed
-from benchmarks.harness import FULL, SHARED, Row
+from benchmarks.harness import FULL, SHARED, Row, rehearse
 
 NEEDS_SHARED = True
 MIRNA, RNA = SHARED / "data" / "tcga_mirna", SHARED / "data" / "tcga_rnaseq"
 
 
-def run(study: str, overrides: dict | None = None):
-    overrides = {"explain.enabled": False} | (overrides or {})
-    return oncofed.run(SHARED / "studies" / f"{study}.toml", overrides=overrides, baselines=False)
-
-
 def measure() -> Iterable[Row]:
     yield from _answers()
-    found = run("tcga-protein-arrays", {"features.min_observed": 0}).results.findings["confounding"]
+    found = rehearse("tcga-protein-arrays", {"features.min_observed": 0}).results.findings[
+        "confounding"
+    ]
     missingness = found["scores"]["missingness"]["value"]
     yield Row("All antibodies: accuracy from missingness alone", missingness, "")
     yield Row("All antibodies: alarm raised", float(found["verdict"] == "alarm"), "", target="1")
@@ -33,13 +30,13 @@ def measure() -> Iterable[Row]:
     yield from _survival("Breast", "brca", "")
     if FULL:
         yield from _classes_left_out()
-        results = run("tcga-hospitals", {"evaluation.leave_one_site_out": True}).results
+        results = rehearse("tcga-hospitals", {"evaluation.leave_one_site_out": True}).results
         mean = results.findings["leave-one-site-out"]["mean"]["accuracy"]["value"]
         yield Row("tcga-hospitals: mean accuracy at a hospital that was left out", mean, "")
 
 
 def _answers() -> Iterable[Row]:
-    done = run("tcga-hospitals")
+    done = rehearse("tcga-hospitals")
     found = done.results.findings["trust"]
     unfamiliar = oncofed.predict(done.model, MIRNA / "unfamiliar.parquet")["abstain"].mean()
     for what, value, target in [
@@ -59,7 +56,7 @@ def _classes_left_out() -> Iterable[Row]:
     classes, unknown, known = np.random.default_rng(0).permutation(sorted(set(types))), [], []
     for group in (classes[start::5] for start in range(5)):
         keep = {"cancer_type": sorted(set(classes) - set(group))}
-        done = run("tcga-hospitals", {"data.keep": keep})
+        done = rehearse("tcga-hospitals", {"data.keep": keep})
         known.append(done.results.findings["trust"]["abstention"]["value"])
         for name in group:
             answers = oncofed.predict(done.model, matrix.loc[types.index[types == name]])
@@ -70,7 +67,7 @@ def _classes_left_out() -> Iterable[Row]:
 
 def _survival(cancer: str, stem: str, target: str) -> Iterable[Row]:
     files = {"data.matrix": RNA / f"{stem}.parquet", "data.samples": RNA / f"{stem}_samples.csv"}
-    done = run("glioma-survival", files)
+    done = rehearse("glioma-survival", files)
     sheet = pd.read_csv(files["data.samples"], index_col="sample_id")
     sheet = sheet.dropna(subset=["os_days", "os_event"])
     matrix = pd.read_parquet(files["data.matrix"]).set_index("sample_id").loc[sheet.index]

@@ -37,3 +37,8 @@ def merged_starts(counts: Numbers, floor: int) -> list[int]:
             starts.append(at + 1)
             held = 0
     return starts
+
+
+def shown_count(count: int, floor: int, step: int = 1) -> int | None:
+    """To the nearest `step`; None for a count that is below the policy's floor."""
+    return None if 0 < count < floor else step * round(count / step)

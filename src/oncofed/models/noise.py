@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 from torch import Tensor
@@ -18,6 +19,10 @@ _PLACES = 1 << 18
 class Noise:
     keys: Keys
     """One key an example, already mixed with the seed and the round."""
+
+    @classmethod
+    def of_round(cls, keys: Keys, seed: int, round: int) -> Self:
+        return cls(mix(keys, (seed << 24) + round + 1))
 
     def dropout(self, values: Tensor, rate: float, layer: int) -> Tensor:
         """`values` is examples x width, or examples x members x width: members share the draw."""

@@ -28,6 +28,11 @@ def fit(consortium: Consortium) -> tuple[Fit, list[Json]]:
 
 
 def _train(consortium: Consortium, recipe: Recipe) -> Fit:
+    if not recipe.local and (recipe.network not in ("mlp", "linear") or len(recipe.hidden) != 1):
+        raise InputError(
+            'Summed gradients train network "linear", or "mlp" with one hidden layer. For any '
+            "other, choose a training.algorithm such as fedavg."
+        )
     trainer = "averaging" if recipe.local else consortium.task.default_trainer
     fitted: Fit = import_module(f"oncofed.training.{trainer}").train(consortium, recipe)
     return fitted

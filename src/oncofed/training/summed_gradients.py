@@ -52,11 +52,6 @@ class _State(Record):
 
 
 def train(consortium: Consortium, recipe: Recipe) -> Fit:
-    if recipe.network not in ("mlp", "linear") or len(recipe.hidden) != 1:
-        raise InputError(
-            'Summed gradients train network "linear", or "mlp" with one hidden layer. For any '
-            "other, choose a training.algorithm such as fedavg."
-        )
     folds = deal_folds(consortium, recipe)
     space = find_space(consortium)
     if not space.covariance.any():

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import huber_loss
 
-from oncofed.data.keys import Keys, mix
+from oncofed.data.keys import Keys
 from oncofed.learning.drugs.library import Library
 from oncofed.learning.examples import Examples
 from oncofed.models.inputs import Inputs
@@ -17,6 +17,7 @@ from oncofed.models.noise import Noise
 from oncofed.models.products import row_products
 from oncofed.models.tensors import array, tensor
 from oncofed.records import Array
+from oncofed.site.operations.gradients import gradient_sums
 from oncofed.site.request import Release, Request
 from oncofed.site.workspace import Workspace
 from oncofed.study.recipes import Recipe
@@ -94,14 +95,12 @@ class CompoundGradient(Request):
     def perform(self, site: Workspace) -> dict[str, Any]:
         library, keys, inputs = site.need("compounds")
         examples, module = site.training(), cast(Compound, self.network.build())
-        noise = Noise(mix(keys, (site.study.seed << 24) + self.round + 1))
+        noise = Noise.of_round(keys, site.study.seed, self.round)
         parts = module.parts(library.times(module.hidden, noise), inputs, noise, self.dropout)
         included = ~examples.held_out(tensor(self.folds))
         truth = examples.targets[:, 0].expand(included.shape)
         loss = (2 * huber_loss(parts.sum(2), truth, "none", _OUTLYING) * included).sum(1)
-        weights = dict(module.named_parameters())
-        gradients = torch.autograd.grad(loss.sum(), list(weights.values()))
-        return dict(zip(weights, gradients, strict=True)) | {"loss": loss, "count": included.sum(1)}
+        return gradient_sums(module, loss, included)
 
 
 class CompoundValidation(Request):

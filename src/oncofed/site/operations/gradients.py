@@ -4,9 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from oncofed.data.keys import mix
 from oncofed.learning.examples import Examples, Scored
 from oncofed.learning.task import Objective
 from oncofed.models.network import Network
@@ -114,15 +113,13 @@ class Gradient(Request):
         examples, module = self.trainee.examples(site), self.trainee.network.build()
         noise = None
         if self.round is not None:
-            noise = Noise(mix(examples.keys, (site.study.seed << 24) + self.round + 1))
+            noise = Noise.of_round(examples.keys, site.study.seed, self.round)
         outputs = module(examples.inputs, noise)
         outputs = outputs if outputs.dim() == 3 else outputs[None]
         included = ~examples.held_out(tensor(self.trainee.folds))
         included = included.repeat(len(outputs) // len(included), 1)
         loss = site.task.loss(outputs, examples, included, self.objective)
-        weights = dict(module.named_parameters())
-        gradients = torch.autograd.grad(loss.sum(), list(weights.values()))
-        sums = dict(zip(weights, gradients, strict=True)) | {"loss": loss, "count": included.sum(1)}
+        sums = gradient_sums(module, loss, included)
         if self.with_validation:
             chosen, held_out = self.trainee.held_out(site)
             sums |= _validation_sums(site, chosen, held_out)
@@ -159,6 +156,13 @@ class ScoreValidation(Request):
     def perform(self, site: Workspace) -> None:
         chosen, outputs = _mixed(site, self.trainees, self.mixture[None])
         site.kept["validation scores"] = Scored(outputs[0], site.training().take(chosen))
+
+
+def gradient_sums(module: nn.Module, loss: Tensor, included: Tensor) -> dict[str, Tensor]:
+    """Each weight's gradient, with each member's `loss` and `count` of included examples."""
+    weights = dict(module.named_parameters())
+    gradients = torch.autograd.grad(loss.sum(), list(weights.values()))
+    return dict(zip(weights, gradients, strict=True)) | {"loss": loss, "count": included.sum(1)}
 
 
 def _mixed(site: Workspace, trainees: list[Trainee], mixtures: Array) -> tuple[Tensor, Tensor]:

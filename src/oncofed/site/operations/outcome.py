@@ -6,6 +6,7 @@ import numpy as np
 
 from oncofed.data.names import distinct
 from oncofed.data.scale import looks_linear
+from oncofed.learning.histograms import shown_count
 from oncofed.learning.task import task_named, task_of
 from oncofed.models.model import Outcome
 from oncofed.site.request import Release, Request
@@ -81,13 +82,10 @@ class Composition(Request):
         else:
             units, test = cohort.responses["unit"].to_numpy(), cohort.responses["test"].to_numpy()
 
-        def shown(count: int, step: int = 1) -> int | None:
-            return None if 0 < count < floor else step * round(count / step)
-
         # Rounded, or a withheld count would follow from the consortium's total and the others.
         classes = site.task.composition(cohort, site.study)
         return {
-            "training": shown(len(set(units[~test]))),
-            "test": shown(len(set(units[test]))),
-            "classes": {name: shown(count, floor) for name, count in classes.items()},
+            "training": shown_count(len(set(units[~test])), floor),
+            "test": shown_count(len(set(units[test])), floor),
+            "classes": {name: shown_count(count, floor, floor) for name, count in classes.items()},
         }

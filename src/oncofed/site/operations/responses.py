@@ -11,6 +11,7 @@ from oncofed.models.networks.multitask import interactions
 from oncofed.models.products import row_products
 from oncofed.models.tensors import DEVICE, tensor
 from oncofed.records import Array
+from oncofed.site.operations.gradients import fits
 from oncofed.site.request import Release, Request
 from oncofed.site.workspace import Workspace
 from oncofed.study.schema import Study
@@ -20,7 +21,7 @@ FILLING_PASSES, FILLING_ROUNDS, CLASS_ROUNDS, KERNELS = 2, 8, 6, 4
 
 def _fits(study: Study) -> int:
     listed = study.task.startswith("drug") and study.hold_out != "drugs"
-    return listed * sum(recipe.algorithm == "summed-gradients" for recipe in study.candidates())
+    return listed * fits(study)
 
 
 @dataclass(frozen=True)

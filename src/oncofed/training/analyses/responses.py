@@ -9,6 +9,7 @@ from oncofed.data.drugs.names import drug_positions
 from oncofed.data.drugs.waterfall import CLASSES
 from oncofed.learning.drugs.pairs import PairTask
 from oncofed.learning.drugs.scales import deviations
+from oncofed.learning.histograms import merged_starts, shown_count
 from oncofed.models.model import Model
 from oncofed.records import Json
 from oncofed.site.operations.response_histograms import EDGES, MOST_DRUGS, ResponseHistograms
@@ -33,8 +34,11 @@ def analyse(consortium: Consortium, model: Model) -> Json | None:
             for drug, histogram in zip(drugs, counts[at], strict=True)
             if histogram.sum() >= floor
         }
+        # Rounded, or a withheld count would follow from the histogram's total.
         found["classes"] = {
-            name: {label: _coarse(count, floor) for label, count in zip(CLASSES, row, strict=True)}
+            name: {
+                label: shown_count(n, floor, floor) for label, n in zip(CLASSES, row, strict=True)
+            }
             for name, row in zip(
                 names, units["classes"][at] if "classes" in units else (), strict=False
             )
@@ -46,19 +50,10 @@ def analyse(consortium: Consortium, model: Model) -> Json | None:
 
 def merged(counts: NDArray[Any], edges: NDArray[Any], floor: int) -> Json:
     """Neighbouring bins are joined until each holds `floor`. `means` are of the bins' middles."""
-    starts, held = [0], 0
-    for at, count in enumerate(counts.tolist()):
-        held += count
-        if held >= floor and counts[at + 1 :].sum() >= floor:
-            starts, held = [*starts, at + 1], 0
+    starts = merged_starts(counts, floor)
     totals = np.add.reduceat(counts, starts)
     means = np.add.reduceat(counts * (edges[:-1] + edges[1:]) / 2, starts) / totals
     inner = edges[starts[1:]] if starts[1:] else means + np.diff(edges[:2])
     # The outer edges mirror the inner ones, and so do not tell where the extremes lie.
     ends = [2 * means[0] - inner[0], *edges[starts[1:]], max(2 * means[-1] - inner[-1], inner[-1])]
     return {"edges": np.array(ends).tolist(), "counts": totals.tolist(), "means": means.tolist()}
-
-
-def _coarse(count: int, floor: int) -> int | None:
-    """Rounded, or a withheld count would follow from the histogram's total."""
-    return None if 0 < count < floor else floor * round(count / floor)

@@ -3,18 +3,12 @@
 Listed drugs share one kernel model; compounds that are held out are modelled from descriptors.
 """
 
-from oncofed.errors import InputError
 from oncofed.study.recipes import Recipe
 from oncofed.training.consortium import Consortium, Fit
 from oncofed.training.drugs import compounds, listed
 
 
 def train(consortium: Consortium, recipe: Recipe) -> Fit:
-    if recipe.network not in ("mlp", "linear") or len(recipe.hidden) != 1:
-        raise InputError(
-            'Summed gradients train network "linear", or "mlp" with one hidden layer. For any '
-            "other, choose a training.algorithm such as fedavg."
-        )
     if consortium.study.hold_out == "drugs":
         return compounds.train(consortium, recipe)
     return listed.train(consortium, recipe)
