@@ -111,6 +111,12 @@ def test_a_difference_is_clear_only_when_intervals_are_apart():
     assert compare("accuracy", GOOD, UNKNOWN) is None
 
 
+def test_a_share_fills_that_share_of_its_bar():
+    shares = pd.DataFrame({"Share": [0.25, 0.5]})
+    assert Bars("", "", shares, whole=1).spans() == [(0, 25), (0, 50)]
+    assert Bars("", "", shares).spans() == [(0, 50), (0, 100)]
+
+
 def test_long_lists_are_cut():
     assert [listed(list("abcde"[:n]), 3) for n in (1, 3, 5)] == [
         "a",

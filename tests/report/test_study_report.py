@@ -50,6 +50,14 @@ def scored(value, metric="accuracy"):
     return Assessment(metrics={metric: Estimate(value=value, low=value - 0.04, high=value + 0.04)})
 
 
+def test_the_caption_says_why_a_site_has_no_score(study):
+    results, unknown = study[1], Estimate(value=None, note="not estimable: no event")
+    sites = {
+        name: site.replace(federated={"accuracy": unknown}) for name, site in results.sites.items()
+    }
+    assert answer.site_table(results.replace(sites=sites)).caption.count("no event") == 1
+
+
 def test_every_table_and_figure_links_to_its_numbers(study):
     folder, results = study
     html = (folder / "report.html").read_text()

@@ -91,12 +91,13 @@ def progress_bars() -> Iterator[None]:
 
 
 def show_results(results: "Results", out: Path) -> None:
+    from oncofed.report.wording import measure, shown
+
     alone = {f"{site} alone": scores for site, scores in results.local.items()}
     models = {"federated": results.federated, **results.baselines, **alone}
     width = max(map(len, models))
-    typer.echo(f"Test {results.headline.replace('_', ' ')}, with its 95% interval:")
+    typer.echo(f"Test {measure(results.headline).name}, with its 95% interval:")
     for name, assessment in models.items():
         score = assessment.metrics[results.headline]
-        shown = score.note or f"{score.value:.3f}  ({score.low:.3f} to {score.high:.3f})"
-        typer.echo(f"  {name:<{width}}  {shown}")
+        typer.echo(f"  {name:<{width}}  {score.note or shown(score)}")
     typer.echo(f"Report: {out / 'report.html'}")

@@ -220,5 +220,5 @@ def _overlap(found: Explanation, terms: Terms) -> list[Block]:
     )
     return [
         Heading(f"Does the own model of {found.local_site} find the same?"),
-        Bars("marker-overlap", caption, facts.frame(rows)),
+        Bars("marker-overlap", caption, facts.frame(rows), whole=1),
     ]

@@ -161,11 +161,14 @@ class Intervals(Table):
 class Bars(Table):
     """A table with a bar for each number in its last column, which may be negative."""
 
+    whole: float = 0
+    """What a full bar stands for, unless a number is larger."""
+
     def spans(self) -> list[tuple[float, float]]:
         """Each bar's start and width, in per cent."""
         values = np.nan_to_num(self.frame.iloc[: self.most_rows, -1].to_numpy(float))
         low = values.min(initial=0)
-        scale = 100 / (values.max(initial=0) - low or 1)
+        scale = 100 / (values.max(initial=self.whole) - low or 1)
         return [((min(value, 0) - low) * scale, abs(value) * scale) for value in values]
 
 

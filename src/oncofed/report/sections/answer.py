@@ -6,7 +6,16 @@ from statistics import median
 from oncofed.learning.assessment import Estimate
 from oncofed.report import facts
 from oncofed.report.page import Block, Cards, Heading, Intervals, Paragraph, Section, Tone, Verdict
-from oncofed.report.wording import Signed, compare, counted, listed, measure, model_name, shown
+from oncofed.report.wording import (
+    Signed,
+    capital,
+    compare,
+    counted,
+    listed,
+    measure,
+    model_name,
+    shown,
+)
 from oncofed.training.results import Results
 
 ORDER = 0
@@ -79,6 +88,8 @@ def site_table(results: Results) -> Intervals | None:
         f"Estimates with 95% intervals. {_CLEAR if 'Alone' in table else ''} A site with fewer "
         f"than {floor} test {facts.units(results)} gives no score of its own."
     )
+    notes = (one.note for one in table["Federated"] if isinstance(one, Estimate) and one.note)
+    caption = " ".join([caption, *(f"{capital(note)}." for note in dict.fromkeys(notes))])
     return Intervals("gain-at-each-site", caption, table, len(table), axis=_axis(metric))
 
 
