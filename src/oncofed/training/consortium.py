@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from oncofed.federation.interface import Federation
+from oncofed.learning.optimisers import AdamW
 from oncofed.learning.task import Task
 from oncofed.models.network import Network
 from oncofed.models.preparation import Preparation
@@ -29,6 +30,13 @@ class Progress(Record):
     round: int
     training: float | None = None
     validation: float | None = None
+
+
+class Descent(Record):
+    """What a checkpoint holds between rounds of summed gradients."""
+
+    optimiser: AdamW
+    curve: list[Progress] = []
 
 
 class Fit(Record):

@@ -16,7 +16,7 @@ from oncofed.learning.task import Objective
 from oncofed.models.network import Network
 from oncofed.models.products import row_products
 from oncofed.models.tensors import DEVICE, array, tensor
-from oncofed.records import Array, Arrays, Json, Record
+from oncofed.records import Array, Arrays, Json
 from oncofed.site.operations.gradients import (
     TUNING_ROUNDS,
     WIDENING_ROUNDS,
@@ -26,7 +26,7 @@ from oncofed.site.operations.gradients import (
     ValidationLoss,
 )
 from oncofed.study.recipes import Recipe
-from oncofed.training.consortium import Consortium, Fit, Progress
+from oncofed.training.consortium import Consortium, Descent, Fit, Progress
 from oncofed.training.folds import deal_folds
 from oncofed.training.linear import fit_linear, linear_network
 from oncofed.training.projection import Space, find_space
@@ -44,11 +44,6 @@ class _Candidate:
     weights: Arrays
     """The last member's, on all inputs."""
     curve: list[Progress]
-
-
-class _State(Record):
-    optimiser: AdamW
-    curve: list[Progress] = []
 
 
 def train(consortium: Consortium, recipe: Recipe) -> Fit:
@@ -132,7 +127,7 @@ def _hidden(consortium: Consortium, recipe: Recipe, space: Space, folds: Array) 
         current = network.replace(weights=whitened(weights))
         return Trainee(network=current, folds=folds, projected=space.projected)
 
-    def step(state: _State, round: int) -> _State:
+    def step(state: Descent, round: int) -> Descent:
         watch = len(folds) > 1 and round % 10 == 9
         sums = consortium.federation.sum(
             Gradient(
@@ -151,9 +146,9 @@ def _hidden(consortium: Consortium, recipe: Recipe, space: Space, folds: Array) 
             validation=float(mean_validation_loss(sums)[0]) if watch else None,
         )
         optimiser = state.optimiser.step(whitened(gradients), rate, recipe.weight_decay)
-        return _State(optimiser=optimiser, curve=[*state.curve, point])
+        return Descent(optimiser=optimiser, curve=[*state.curve, point])
 
-    start = _State(optimiser=AdamW.start(network.weights))
+    start = Descent(optimiser=AdamW.start(network.weights))
     state = consortium.federation.rounds("Hidden layer", start, step, recipe.rounds)
     trained = trainee(state.optimiser.weights)
     return _Candidate(trained, _last_member(trained.network, "hidden", space), state.curve)

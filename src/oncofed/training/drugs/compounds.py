@@ -13,7 +13,7 @@ from oncofed.models.model import Outcome
 from oncofed.models.network import Network
 from oncofed.models.networks.compound import PARTS
 from oncofed.models.tensors import array
-from oncofed.records import Array, Arrays, Record
+from oncofed.records import Array, Arrays
 from oncofed.site.operations.compounds import (
     ArrangeCompounds,
     CompoundGradient,
@@ -21,7 +21,7 @@ from oncofed.site.operations.compounds import (
     CompoundValidation,
 )
 from oncofed.study.recipes import Recipe
-from oncofed.training.consortium import Consortium, Fit, Progress
+from oncofed.training.consortium import Consortium, Descent, Fit, Progress
 from oncofed.training.folds import deal_folds
 from oncofed.training.projection import find_space
 
@@ -31,11 +31,6 @@ _PAIR_GAIN = 0.4  # a compound has three times as many kinds of atom pair as of 
 # The recipe's regularisation suits classes. Chosen on NCI-60's validation compounds.
 _MORE_DECAY, _LESS_DROPOUT = 4, 0.5
 _PART_NAMES = ("compound", "sample", "compound and sample together")
-
-
-class _State(Record):
-    optimiser: AdamW
-    curve: list[Progress] = []
 
 
 def train(consortium: Consortium, recipe: Recipe) -> Fit:
@@ -61,7 +56,7 @@ def train(consortium: Consortium, recipe: Recipe) -> Fit:
     def current(optimiser: AdamW) -> Network:
         return network.replace(weights=network.weights | basis.weights(optimiser.weights))
 
-    def step(state: _State, round: int) -> _State:
+    def step(state: Descent, round: int) -> Descent:
         request = CompoundGradient(
             network=current(state.optimiser), folds=folds, dropout=dropout, round=round
         )
@@ -70,11 +65,11 @@ def train(consortium: Consortium, recipe: Recipe) -> Fit:
         rate = recipe.learning_rate * one_cycle(round, recipe.rounds)
         optimiser = state.optimiser.step(basis.gradients(gradients), rate, decay)
         point = Progress(round=round + 1, training=float(sums["loss"][-1] / sums["count"][-1]))
-        return _State(optimiser=optimiser, curve=[*state.curve, point])
+        return Descent(optimiser=optimiser, curve=[*state.curve, point])
 
     start = {name: value for name, value in network.weights.items() if name != "shares"}
     start["head"] = start["head"] / _HEAD_RATE
-    state = _State(optimiser=AdamW.start(start))
+    state = Descent(optimiser=AdamW.start(start))
     state = federation.rounds("Compounds", state, step, recipe.rounds)
     trained = current(state.optimiser)
     shares, loss, chosen = np.ones(PARTS), None, {}
