@@ -1,6 +1,7 @@
 """Each kind of study keeps its tensors on one device, and gives the CPU's answers on a GPU."""
 
 import os
+import pickle
 import subprocess
 import sys
 
@@ -10,12 +11,12 @@ import pytest
 import torch
 from consortia import keys_of
 from pretend_gpu import PretendGpu
-from support import tables
+from support import study_of, tables
 
 import oncofed
 from oncofed.models import noise
 from oncofed.models.products import row_products
-from oncofed.models.tensors import tensor
+from oncofed.models.tensors import repeatable, tensor
 
 without_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="the real GPU checks this")
 
@@ -47,14 +48,44 @@ def test_tensors_stay_on_one_device(task, recipe):
     assert not gpu.faults
 
 
+def test_a_seed_repeats_its_draws_and_leaves_the_callers_state_alone():
+    before, draws = torch.get_rng_state(), []
+    for _ in range(2):
+        with repeatable(5):
+            draws.append(torch.rand(3))
+    assert torch.equal(*draws)
+    assert torch.equal(before, torch.get_rng_state())
+    assert not torch.backends.cudnn.deterministic
+
+
+STUDIES = {
+    "classification": lambda: study_of(*tables(300, 700, signal=0.15)),
+    "survival": lambda: keys_of("survival"),
+    "drug-response": lambda: keys_of("drug-response"),
+    "drug-sensitivity": lambda: keys_of("drug-response") | {"task": "drug-sensitivity"},
+}
+ON_THE_CPU = """
+import oncofed, pickle, sys
+from pathlib import Path
+folder = Path(sys.argv[1])
+keys = pickle.loads((folder / "keys").read_bytes())
+models = oncofed.run(keys, baselines=False).model, folder / "model"
+answers = [oncofed.predict(model, keys["data"]["matrix"]) for model in models]
+(folder / "answers").write_bytes(pickle.dumps(answers))
+"""
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-def test_a_gpu_gives_the_probabilities_of_the_cpu(tmp_path):
-    matrix, sheet = tables(300, 700, signal=0.15)
-    matrix.to_csv(tmp_path / "matrix.csv")
-    sheet.to_csv(tmp_path / "sheet.csv", index=False)
-    oncofed.init(tmp_path / "matrix.csv", tmp_path / "sheet.csv", tmp_path / "s.toml", label="type")
-    command = [sys.executable, "-m", "oncofed", "run", tmp_path / "s.toml", "--out", tmp_path / "c"]
+@pytest.mark.parametrize("task", STUDIES)
+def test_a_gpu_trains_the_model_of_the_cpu_and_the_cpu_can_use_it(task, tmp_path):
+    keys = STUDIES[task]()
+    model = oncofed.run(keys, baselines=False).model
+    model.save(tmp_path / "model")
+    (tmp_path / "keys").write_bytes(pickle.dumps(keys))
+    command = [sys.executable, "-c", ON_THE_CPU, tmp_path]
     subprocess.run(command, check=True, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
-    on_gpu = oncofed.run(tmp_path / "s.toml", baselines=False).model
-    answers = [oncofed.predict(one, matrix).filter(like="p_") for one in (on_gpu, tmp_path / "c")]
-    pd.testing.assert_frame_equal(*answers, atol=0.01)
+    ours = oncofed.predict(model, keys["data"]["matrix"]).select_dtypes("float")
+    trained_there, applied_there = pickle.loads((tmp_path / "answers").read_bytes())
+    assert len(ours.columns)
+    pd.testing.assert_frame_equal(ours, trained_there[ours.columns], atol=0.01)
+    pd.testing.assert_frame_equal(ours, applied_there[ours.columns], atol=1e-4)

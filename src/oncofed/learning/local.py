@@ -1,8 +1,7 @@
 """The one local training loop: minibatch SGD or Adam, for any network, task and algorithm."""
 
 import math
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -18,7 +17,7 @@ from oncofed.learning.losses import inverse_frequency
 from oncofed.learning.task import Objective, Task
 from oncofed.models.networks.refined_drf import RefinedForest
 from oncofed.models.packing import Packing
-from oncofed.models.tensors import DEVICE
+from oncofed.models.tensors import DEVICE, repeatable
 from oncofed.study.recipes import Recipe
 
 TOLERANCE = 1e-4
@@ -59,7 +58,7 @@ class LocalTraining:
         objective, weights = Objective(focal_gamma=recipe.focal_gamma), self._weights(examples)
         examples = _rounded(examples) if _in_bfloat16(recipe) else examples
         rate, steps, lowest, stalled = self.rate, 0.0, math.inf, 0
-        with _seeded(self.seed):
+        with repeatable(self.seed):
             for _ in range(recipe.epochs if len(examples) else 0):
                 total = torch.zeros((), device=DEVICE)
                 for chosen in torch.randperm(len(examples), device=DEVICE).split(recipe.batch):
@@ -154,10 +153,3 @@ def _rounded(examples: Examples) -> Examples:
     if inputs.descriptors is not None:
         inputs = inputs._replace(descriptors=inputs.descriptors.bfloat16())
     return replace(examples, inputs=inputs)
-
-
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
-        yield

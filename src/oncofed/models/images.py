@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from oncofed.models.layers import Norm
+from oncofed.models.tensors import select
 
 
 def side_for(features: int) -> int:
@@ -87,7 +88,7 @@ class Arm(nn.Module):
         distinct, which, counts = rows.unique(return_inverse=True, return_counts=True)
         if 2 * len(distinct) > len(rows) and self.training:
             return self._convolve(table[rows])
-        return self._convolve(table[distinct], counts).index_select(0, which)
+        return select(self._convolve(table[distinct], counts), 0, which)
 
     def _convolve(self, values: Tensor, counts: Tensor | None = None) -> Tensor:
         images = values.new_zeros(len(values), self.side**2).index_copy(1, self.pixels, values)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from oncofed import plugins
 from oncofed.errors import Refusal
 from oncofed.models.inputs import Inputs
-from oncofed.models.tensors import DEVICE, array, tensor
+from oncofed.models.tensors import DEVICE, array, repeatable, tensor
 from oncofed.records import Arrays, Json, Record
 
 
@@ -26,8 +26,7 @@ class Network(Record):
 
     @classmethod
     def new(cls, kind: str, shape: Json, seed: int) -> Self:
-        with torch.random.fork_rng():
-            torch.manual_seed(seed)
+        with repeatable(seed):
             module = _construct(kind, shape)
             if initialise := getattr(module, "initialise", None):
                 initialise()

@@ -11,6 +11,7 @@ from torch.nn import functional
 from oncofed.models.inputs import Inputs
 from oncofed.models.noise import Noise
 from oncofed.models.products import row_products
+from oncofed.models.tensors import select
 
 PARTS = 3
 
@@ -48,8 +49,8 @@ class Compound(nn.Module):
         factors = units @ torch.block_diag(*self.head)
         compound = factors.unflatten(1, (len(self.head), -1)).transpose(0, 1) + self.head_bias
         assert inputs.rows is not None and inputs.drugs is not None
-        compound = compound.index_select(1, inputs.drugs)
-        sample = (inputs.samples @ self.sample).index_select(1, inputs.rows)
+        compound = select(compound, 1, inputs.drugs)
+        sample = select(inputs.samples @ self.sample, 1, inputs.rows)
         products = (compound[..., 1:] * sample[..., 1:]).sum(-1)
         return torch.stack([compound[..., 0], sample[..., 0], products], dim=-1)
 
