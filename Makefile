@@ -1,28 +1,34 @@
-PYTHON ?= python3
+# Tests need the version that every extra has a build for. The demo runs on later ones too.
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: demo test lint bench docs
 
-demo: .venv/installed
+demo: .venv/core
 	$(BIN)/oncofed demo --out oncofed-demo --overwrite
 
 # One thread a worker: PyTorch's threads would otherwise fight over the cores.
-test: .venv/installed
+test: .venv/dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
 
-lint: .venv/installed
+lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed
+bench: .venv/dev
 	$(BIN)/python -m benchmarks $(ONLY)
 
-docs: .venv/installed
+docs: .venv/dev
 	$(BIN)/python docs/study_file.py
 
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+.venv/core: pyproject.toml constraints.txt .python-version
+	$(PYTHON) -m venv --clear .venv
+	$(INSTALL) .
+	touch $@
+
+.venv/dev: .venv/core
+	$(INSTALL) ".[dev]"
 	touch $@

@@ -1,6 +1,7 @@
 """Writes `study-file.md` from the schema: `make docs`."""
 
 import json
+from annotationlib import get_annotations
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -73,7 +74,7 @@ def meaning_of(field):
 
 
 def sections(schema, path, seen):
-    own = list(vars(schema).get("__annotations__", {}))
+    own = get_annotations(schema)
     rows, below = [], []
     for key in sorted(schema.model_fields, key=lambda key: key not in own):
         field = schema.model_fields[key]

@@ -25,9 +25,7 @@ def install_command(extra: str) -> str:
     origin = json.loads(metadata.distribution("oncofed").read_text("direct_url.json") or "{}")
     target = f"oncofed[{extra}]"
     if "vcs_info" in origin:
-        # Before version 24, pip wants a host in every git address.
-        address = origin["url"].replace("file:///", "file://localhost/")
-        target += f" @ git+{address}@{origin['vcs_info']['commit_id']}"
+        target += f" @ git+{origin['url']}@{origin['vcs_info']['commit_id']}"
     elif origin:
         target += f" @ {origin['url']}"
     return shlex.join([sys.executable, "-m", "pip", "install", target])

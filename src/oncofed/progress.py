@@ -2,15 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
-from typing import TypeVar
-
-T = TypeVar("T")
 
 # Called with (what, done, total). `done == total` ends the bar.
 listener: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("progress", default=None)
 
 
-def track(items: Iterable[T], what: str, total: int, done: int = 0) -> Iterator[T]:
+def track[T](items: Iterable[T], what: str, total: int, done: int = 0) -> Iterator[T]:
     report = listener.get() or (lambda *_: None)
     try:
         for count, item in enumerate(items, start=done):

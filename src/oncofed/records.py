@@ -17,6 +17,8 @@ from pydantic import (
     ValidationInfo,
 )
 
+type Numbers = NDArray[Any]
+
 
 def _set_aside(array: NDArray[Any], info: SerializationInfo) -> str:
     """In the JSON an array is the name of its tensor."""

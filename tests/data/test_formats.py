@@ -36,7 +36,8 @@ def assert_clean(matrix):
 def save_rds(frame, path):
     import rdata
 
-    rdata.write_rds(path, frame.rename_axis(None))
+    # rdata cannot write an index of pandas's text type.
+    rdata.write_rds(path, frame.set_axis(pd.Index(list(frame.index), object)))
 
 
 SAVERS = {

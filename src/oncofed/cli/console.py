@@ -90,7 +90,7 @@ def progress_bars() -> Iterator[None]:
             progress.listener.reset(token)
 
 
-def show_results(results: "Results", out: Path) -> None:
+def show_results(results: Results, out: Path) -> None:
     from oncofed.report.wording import measure, shown
 
     alone = {f"{site} alone": scores for site, scores in results.local.items()}

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-Keys = NDArray[np.uint64]
+type Keys = NDArray[np.uint64]
 
 
 def keys_of(names: Iterable[str]) -> Keys:

@@ -13,7 +13,7 @@ from oncofed.data.formats.grid import Grid
 from oncofed.data.identifiers import RUN_SUFFIX
 from oncofed.errors import InputError
 
-Names = tuple[str, ...]
+type Names = tuple[str, ...]
 
 
 @dataclass(frozen=True)

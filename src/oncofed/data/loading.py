@@ -230,5 +230,5 @@ def merge_replicates(runs: Cohort, source: Source, study: Study) -> Cohort:
         sheet=merged.sheet.set_axis(index),
         patients=merged.patients if source.patient else np.array(index, object),
     )
-    merged = merged.noting("runs that disagree with their replicates", (~keep).sum())
-    return merged.noting("replicate runs merged", keep.sum() - len(kept))
+    merged = merged.noting("runs that disagree with their replicates", int((~keep).sum()))
+    return merged.noting("replicate runs merged", int(keep.sum()) - len(kept))

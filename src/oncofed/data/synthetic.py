@@ -22,7 +22,7 @@ class Biology:
     programmes: np.ndarray
 
     @classmethod
-    def draw(cls, proteins: int, cancers: int, seed: int) -> "Biology":
+    def draw(cls, proteins: int, cancers: int, seed: int) -> Biology:
         random = np.random.default_rng([seed, 0])
 
         def sparse(rows: int, markers: int) -> np.ndarray:

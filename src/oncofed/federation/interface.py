@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from time import monotonic
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from oncofed.progress import track
 from oncofed.records import Arrays, Json, Record
 from oncofed.site.answer import Answer, Entry, decode
 from oncofed.site.request import Release, Request
-
-S = TypeVar("S", bound=Record)
 
 
 class Federation(ABC):
@@ -42,7 +39,7 @@ class Federation(ABC):
         self.requests_made += 1
         self._collect(request)
 
-    def rounds(
+    def rounds[S: Record](
         self,
         what: str,
         state: S,

@@ -15,7 +15,7 @@ from torch import Tensor
 from oncofed.records import Arrays
 from oncofed.study.recipes import Recipe
 
-Tensors = dict[str, Tensor]
+type Tensors = dict[str, Tensor]
 
 
 class Descend(Protocol):

@@ -8,13 +8,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from torch import Tensor
 
 from oncofed.models.tensors import array
-from oncofed.records import Arrays
-
-Numbers = NDArray[Any]
+from oncofed.records import Arrays, Numbers
 
 _FIRST_EDGES = np.sinh(np.linspace(-4.5, 4.5, 255))  # in log odds, densest around even odds
 _PARTS = 64

@@ -4,12 +4,9 @@ A pair is comparable if the earlier time is an event, and concordant if that pat
 higher risk. Within one interval either order is taken to be as likely as the other.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-Numbers = NDArray[Any]
+from oncofed.records import Numbers
 
 
 def pairs_of_one(histogram: Numbers) -> Numbers:

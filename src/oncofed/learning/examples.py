@@ -56,5 +56,5 @@ class Scored(NamedTuple):
     outputs: Tensor
     examples: Examples
 
-    def take(self, chosen: Tensor) -> "Scored":
+    def take(self, chosen: Tensor) -> Scored:
         return Scored(self.outputs[chosen], self.examples.take(chosen))

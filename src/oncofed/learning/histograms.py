@@ -1,11 +1,8 @@
 """Quantiles without sorting anyone's values: sites count them into bins, and the counts add up."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-Numbers = NDArray[Any]
+from oncofed.records import Numbers
 
 
 def signed_edges(count: int) -> Numbers:

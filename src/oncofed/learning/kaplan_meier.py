@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import chdtrc
 
 from oncofed.learning.assessment import Z_95
-from oncofed.learning.histograms import Numbers, merged_starts
-from oncofed.records import Json
+from oncofed.learning.histograms import merged_starts
+from oncofed.records import Json, Numbers
 
 
 @np.errstate(invalid="ignore", divide="ignore")

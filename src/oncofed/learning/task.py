@@ -21,7 +21,7 @@ from oncofed.models.tensors import tensor
 from oncofed.records import Arrays, Json, Record
 from oncofed.study.schema import Study
 
-Prepare = Callable[[NDArray[Any]], Tensor]
+type Prepare = Callable[[NDArray[Any]], Tensor]
 """Gives the network's inputs for the samples at these positions of the cohort."""
 
 

@@ -20,7 +20,7 @@ class Inputs(NamedTuple):
     scales: Tensor | None = None
     """Each pair's response scale: its position in the outcome's list."""
 
-    def take(self, examples: Tensor) -> "Inputs":
+    def take(self, examples: Tensor) -> Inputs:
         if self.rows is None or self.drugs is None:
             # Several times quicker than indexing.
             chosen = examples.nonzero()[:, 0] if examples.dtype == torch.bool else examples

@@ -27,7 +27,7 @@ class Dense(nn.Linear):
         large = x.is_cpu and self.weight.numel() > BLOCK
         if self.training and large:
             x = x.bfloat16() if rounding else x
-            products: Tensor = _InBlocks.apply(x, self.weight, self._gradient)  # type: ignore[no-untyped-call]
+            products: Tensor = _InBlocks.apply(x, self.weight, self._gradient)
             return products if self.bias is None else products + self.bias
         if (self.training or large) and not rounding:
             return row_products(x, self.weight, self.bias)

@@ -54,9 +54,9 @@ class Model(Record):
                     "Upgrade oncofed."
                 )
             return cls.join(text, safetensors.numpy.load_file(folder / "model.safetensors"))
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             raise InputError(
                 f"{folder} holds no model. Give the `model` folder that `oncofed run` wrote."
             ) from None
-        except (SafetensorError, ValidationError, ValueError, KeyError, TypeError):
+        except SafetensorError, ValidationError, ValueError, KeyError, TypeError:
             raise InputError(f"The model in {folder} is damaged. Copy it again.") from None

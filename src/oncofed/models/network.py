@@ -39,7 +39,7 @@ class Network(Record):
             module = _construct(self.kind, self.shape)
             weights = {name: tensor(value) for name, value in self.weights.items()}
             module.load_state_dict(weights, assign=True)
-        except (TypeError, RuntimeError):
+        except TypeError, RuntimeError:
             raise Refusal(f"The weights do not fit a network of kind {self.kind!r}.") from None
         return module.to(DEVICE).eval()
 

@@ -45,7 +45,7 @@ class Preparation(Record):
     """By platform, the root mean square of the larger raw values: the check on a file's scale."""
 
     @classmethod
-    def unscaled(cls, features: list[str], platforms: list[str]) -> "Preparation":
+    def unscaled(cls, features: list[str], platforms: list[str]) -> Preparation:
         zeros = np.zeros((len(platforms), len(features)), np.float32)
         return cls(
             features=features, platforms=platforms, centre=zeros, gain=zeros + 1, undetected=zeros

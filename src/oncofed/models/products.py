@@ -15,7 +15,7 @@ def row_products(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     """`a @ b.T + bias`."""
     large = a.numel() * len(b) >= _WORTHWHILE
     if large and a.is_cpu and a.dtype == torch.float32 and torch.backends.mkldnn.is_available():
-        result: Tensor = _RowProducts.apply(a, b, bias)  # type: ignore[no-untyped-call]
+        result: Tensor = _RowProducts.apply(a, b, bias)
         return result
     return torch.nn.functional.linear(a, b, bias)
 

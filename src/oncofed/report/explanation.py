@@ -70,7 +70,7 @@ def beeswarm(name: str, topic: str, values: pd.DataFrame) -> Figure:
     by_feature = dict(list(values.groupby("Feature", sort=False)))
     width = np.ptp(values["SHAP value"].to_numpy()) / 60 or 1
 
-    def draw(axes: "Axes") -> None:
+    def draw(axes: Axes) -> None:
         across, down, shades = [], [], []
         for at, rows in enumerate(by_feature.values()):
             # Points of one narrow bin pile up on alternate sides of the row.

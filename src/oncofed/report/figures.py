@@ -116,7 +116,7 @@ def scatter(
 ) -> Figure:
     series = _series(frame, by)
 
-    def draw(axes: "Axes") -> None:
+    def draw(axes: Axes) -> None:
         many = len(frame) > _MOST_VECTOR_POINTS
         for at, rows in enumerate(series.values()):
             axes.plot(
@@ -140,7 +140,7 @@ def boxes(name: str, caption: str, frame: pd.DataFrame, value: str, *, by: str) 
     """One horizontal box of `value` for each value of `by`. Whiskers reach the extremes."""
     series = _series(frame.dropna(subset=value), by)
 
-    def draw(axes: "Axes") -> None:
+    def draw(axes: Axes) -> None:
         ends = [rows[value].quantile([0, 0.25, 0.5, 0.75, 1]) for rows in series.values()]
         least, lower, median, upper, most = np.reshape(np.array(ends, float), (-1, 5)).T
         at = np.arange(len(series))
@@ -161,7 +161,7 @@ def image(name: str, caption: str, values: NDArray[Any], *, diverging: bool = Fa
         high = max(-low, high)
         low = -high
 
-    def draw(axes: "Axes") -> None:
+    def draw(axes: Axes) -> None:
         colours = "RdBu_r" if diverging else "viridis"
         axes.imshow(values, colours, vmin=low, vmax=high, interpolation="none", aspect="auto")
         axes.set_axis_off()
@@ -171,14 +171,14 @@ def image(name: str, caption: str, values: NDArray[Any], *, diverging: bool = Fa
     return Figure(name, caption, frame, plot(draw, (3, 3), margins=(0, 0)), legend)
 
 
-def plot_rows(draw: Callable[["Axes"], None], labels: list[str], width: float = 6.4) -> str:
+def plot_rows(draw: Callable[[Axes], None], labels: list[str], width: float = 6.4) -> str:
     """A plot whose rows, at 0, 1, ... from the top, have these labels."""
     short = [
         label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
         for label in labels
     ]
 
-    def with_labels(axes: "Axes") -> None:
+    def with_labels(axes: Axes) -> None:
         draw(axes)
         axes.set(yticks=[], ylim=(len(labels) - 0.4, -0.6))
         for at, label in enumerate(short):  # a tick costs five times as much
@@ -191,7 +191,7 @@ def plot_rows(draw: Callable[["Axes"], None], labels: list[str], width: float = 
 
 
 def plot(
-    draw: Callable[["Axes"], None],
+    draw: Callable[[Axes], None],
     size: tuple[float, float],
     margins: tuple[float, float] = (0.72, 0.55),
 ) -> str:

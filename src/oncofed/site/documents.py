@@ -39,7 +39,7 @@ class Document(Record):
             return cls.model_validate_json(text)
         except FileNotFoundError:
             raise InputError(f"{path} does not exist. {cls.origin()}") from None
-        except (UnicodeDecodeError, ValidationError):
+        except UnicodeDecodeError, ValidationError:
             raise InputError(f"{path} is damaged, or no {what} file. {cls.origin()}") from None
 
     def write(self, path: Path, private: bool = False) -> None:

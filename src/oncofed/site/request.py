@@ -37,7 +37,7 @@ class Request(Record):
         """The most requests of this kind that the study needs; zero forbids them."""
 
     @abstractmethod
-    def perform(self, site: "Workspace") -> dict[str, Any] | None:
+    def perform(self, site: Workspace) -> dict[str, Any] | None:
         """Arrays or tensors for a masked sum, JSON for a disclosure, otherwise nothing."""
 
     @classmethod
@@ -92,5 +92,5 @@ def unpack_request(packed: bytes) -> tuple[int, Request]:
         return envelope.number, operations()[envelope.operation].join(
             envelope.body, envelope.tensors
         )
-    except (SafetensorError, KeyError, ValidationError):
+    except SafetensorError, KeyError, ValidationError:
         raise Refusal("The request is malformed, or names no operation of this site.") from None

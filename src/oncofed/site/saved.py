@@ -21,7 +21,7 @@ class Saved(Record):
             return cls.unpack(path.read_bytes())
         except FileNotFoundError:
             return None
-        except (SafetensorError, KeyError, ValidationError):
+        except SafetensorError, KeyError, ValidationError:
             raise InputError(
                 f"The checkpoint {path} is damaged, or in another release's format. Finish with "
                 "the oncofed that began the study, or start it afresh: remove a rehearsal's "

@@ -32,7 +32,7 @@ class DifferentialPrivacy(Budget):
         path = info.context["folder"] / Path(value)
         try:
             lines = path.read_text(encoding="utf-8-sig").splitlines()
-        except (OSError, UnicodeDecodeError):
+        except OSError, UnicodeDecodeError:
             raise ValueError(f"{path} cannot be read as UTF-8 text") from None
         return [line.strip() for line in lines if line.strip()]
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from copy import copy
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -14,8 +14,7 @@ from oncofed.errors import InputError
 from oncofed.study.schema import Study
 
 FORMAT = 1
-M = TypeVar("M", bound=BaseModel)
-StudyLike = Study | Mapping[str, Any] | str | PathLike[str]
+type StudyLike = Study | Mapping[str, Any] | str | PathLike[str]
 
 
 def load_study(study: StudyLike, overrides: Mapping[str, Any] | None = None) -> Study:
@@ -46,7 +45,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 
-def validate(schema: type[M], keys: Mapping[str, Any], where: str, folder: Path) -> M:
+def validate[M: BaseModel](schema: type[M], keys: Mapping[str, Any], where: str, folder: Path) -> M:
     """Check `keys` against `schema`; paths in it are relative to `folder`."""
     try:
         return schema.model_validate(keys, context={"folder": folder})

@@ -13,5 +13,5 @@ class Policy(Section):
     min_count: int = Field(5, ge=5)
     """Patients behind any count or statistic released unmasked, and behind any feature or class."""
 
-    def tightened(self, other: "Policy") -> "Policy":
+    def tightened(self, other: Policy) -> Policy:
         return Policy(**{key: max(floor, getattr(other, key)) for key, floor in self})

@@ -29,7 +29,7 @@ from oncofed.workflow.membership import Application, Inventory, Kit
 from oncofed.workflow.output import check_destination, write_output
 from oncofed.workflow.running import Run
 
-Place = str | PathLike[str]
+type Place = str | PathLike[str]
 
 logger = logging.getLogger(__name__)
 
@@ -130,7 +130,7 @@ class Coordinator:
         return proposal
 
     @contextmanager
-    def server(self) -> Iterator["Popen[bytes]"]:
+    def server(self) -> Iterator[Popen[bytes]]:
         """Run the server during the block."""
         extras.require("nvflare", "flare")
         consortium = self.consortium

@@ -99,8 +99,8 @@ def found_consortium(study: Study, cohorts: Mapping[str, Cohort], folder: Path) 
 
 
 @contextmanager
-def site_process(folder: Path, cohort: Cohort, sites: int) -> Iterator["subprocess.Popen[bytes]"]:
-    threads = str(max(1, (os.cpu_count() or 1) // sites))
+def site_process(folder: Path, cohort: Cohort, sites: int) -> Iterator[subprocess.Popen[bytes]]:
+    threads = str(max(1, (os.process_cpu_count() or 1) // sites))
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
         tempfile.TemporaryFile() as data,

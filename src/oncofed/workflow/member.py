@@ -30,7 +30,7 @@ from oncofed.study.sources import Source
 from oncofed.workflow.membership import Application, Kit
 from oncofed.workflow.sites import as_site, load_source
 
-Place = str | PathLike[str]
+type Place = str | PathLike[str]
 
 _SITE_FILE = """\
 # This file stays at the site. Paths are relative to it.

@@ -27,7 +27,7 @@ def work_in_progress(out: Path) -> Iterator[Path]:
     folder = out.with_name(f".{out.name}.partial")
     try:
         yield folder
-    except (InputError, Refusal):
+    except InputError, Refusal:
         shutil.rmtree(folder, ignore_errors=True)
         raise
     shutil.rmtree(folder, ignore_errors=True)

@@ -16,7 +16,7 @@ from oncofed.learning.task import task_of
 from oncofed.models.model import Model
 from oncofed.workflow.new_samples import read_new_samples, values_present
 
-ModelLike = Model | str | PathLike[str]
+type ModelLike = Model | str | PathLike[str]
 
 
 def load_model(model: ModelLike) -> Model:

@@ -17,7 +17,7 @@ PROPERTIES = ["heavy_atoms", "weight", "logp", "polar_area", "donors", "acceptor
 _RADIUS, _FARTHEST_PAIR = 2, 10
 _WORTH_PROCESSES, _AT_ONCE = 3000, 500
 
-Described = tuple[NDArray[np.uint8], NDArray[np.float32]]
+type Described = tuple[NDArray[np.uint8], NDArray[np.float32]]
 
 
 def columns_of(fingerprints: Sequence[str]) -> list[str]:

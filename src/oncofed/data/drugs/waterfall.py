@@ -1,15 +1,12 @@
 """HFDL-fl's classes (Xu et al. 2023): imputation from neighbours, and waterfall thresholds."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
+
+from oncofed.records import Numbers
 
 CLASSES = ["resistant", "intermediate", "sensitive"]
 NEIGHBOURS = 100
 _LINEAR, _FOLD, _SMALLEST_CLASS = 0.85, 1.2, 0.05
-
-Numbers = NDArray[Any]
 
 
 def impute(responses: Numbers, features: Numbers) -> Numbers:

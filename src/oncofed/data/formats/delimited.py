@@ -41,7 +41,7 @@ PREVIEW_BYTES = 2**19
 OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 TEXT = pa.dictionary(pa.int32(), pa.string())
 MISSING = {case(word) for word in cells.NO_NUMBER for case in (str.lower, str.upper, str.title)}
-Block = tuple[list[pa.Array], NDArray[np.float32]]
+type Block = tuple[list[pa.Array], NDArray[np.float32]]
 
 
 @contextmanager

@@ -40,7 +40,7 @@ def certifies(authority: str, certificate: str, key: str) -> bool:
             x509.load_pem_x509_certificate, map(str.encode, (authority, certificate))
         )
         issued.verify_directly_issued_by(issuer)
-    except (ValueError, TypeError, InvalidSignature):
+    except ValueError, TypeError, InvalidSignature:
         return False
     return _public_text(issued.public_key()) == public_half(key)
 

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from pydantic import ValidationError
 from safetensors import SafetensorError
@@ -17,8 +17,6 @@ from oncofed.site.answer import Answer, is_finite
 from oncofed.site.deployment import FINISH
 from oncofed.site.proposal import Proposal
 from oncofed.site.request import Request, pack_request
-
-T = TypeVar("T")
 
 # Names of features are the most that any site discloses.
 LARGEST_DISCLOSURE = 2**26
@@ -80,7 +78,7 @@ class Deployed(Federation):
 def _unpack(packed: bytes) -> Answer:
     try:
         answer = Answer.unpack(packed)
-    except (SafetensorError, KeyError, ValidationError):
+    except SafetensorError, KeyError, ValidationError:
         return Answer(refusal="Its answer is malformed, or over 1 GiB.")
     if not is_finite(answer.disclosed):
         return Answer(refusal="Its answer holds a number that is not finite.")
@@ -90,7 +88,7 @@ def _unpack(packed: bytes) -> Answer:
     return answer
 
 
-def persevere(
+def persevere[T](
     workspace: Path,
     proposal: Proposal,
     journal: Journal | None,

@@ -29,7 +29,7 @@ SITE_SOCKET = "ONCOFED_SITE_SOCKET"
 @contextmanager
 def launch(
     module: str, arguments: Sequence[str], folder: Path, **environment: str
-) -> Iterator["subprocess.Popen[bytes]"]:
+) -> Iterator[subprocess.Popen[bytes]]:
     """Run a module in `folder`, which gets its log. It ends with the block or with this process."""
     # A proxy is used only where the caller names one.
     inherited = {key: value for key, value in os.environ.items() if key[-6:].lower() != "_proxy"}

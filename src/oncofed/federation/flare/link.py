@@ -25,7 +25,7 @@ class Missing(Interrupted):
 
 
 @contextmanager
-def run_server(workspace: Path) -> Iterator["Popen[bytes]"]:
+def run_server(workspace: Path) -> Iterator[Popen[bytes]]:
     with launcher.launch(launcher.SERVER, settings.arguments("server"), workspace) as process:
         while not (workspace / settings.SERVER_SOCKET).exists():
             if process.poll() is not None:
@@ -67,7 +67,7 @@ class Link:
 
     @classmethod
     @contextmanager
-    def open(cls, workspace: Path, names: Mapping[str, str]) -> Iterator["Link"]:
+    def open(cls, workspace: Path, names: Mapping[str, str]) -> Iterator[Link]:
         """`names` maps each site's identity in FLARE to its name. All must be connected."""
         reuse_memory()
         with ExitStack() as stack:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Self
 
-Buffer = bytes | bytearray | memoryview
+type Buffer = bytes | bytearray | memoryview
 
 
 class Pipe:

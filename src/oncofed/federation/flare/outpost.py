@@ -17,7 +17,7 @@ from oncofed.errors import Refusal
 from oncofed.federation.flare import launcher, settings
 from oncofed.federation.flare.local import Pipe, listen
 
-Handler = Callable[[bytes], bytes]
+type Handler = Callable[[bytes], bytes]
 
 logger = logging.getLogger(__name__)
 

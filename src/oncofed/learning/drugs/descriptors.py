@@ -13,9 +13,7 @@ from numpy.typing import NDArray
 
 from oncofed.data.drugs.chemistry import FINGERPRINTS, columns_of
 from oncofed.errors import InputError
-from oncofed.records import Arrays
-
-Numbers = NDArray[Any]
+from oncofed.records import Arrays, Numbers
 
 _MOST_ZEROS, _CLIP_AT = 0.9, 5.0
 _ROWS_AT_ONCE = 1024

@@ -35,7 +35,7 @@ class Library:
         if noise and len(values):
             ones = values.new_ones(1, int(self.places.max()) + 1)
             values = values * noise.dropout(ones, _FINGERPRINT_DROPOUT, 0)[self.rows, self.places]
-        result: Tensor = _Product.apply(weights, self, values, dense)  # type: ignore[no-untyped-call]
+        result: Tensor = _Product.apply(weights, self, values, dense)
         return result
 
 

@@ -24,10 +24,9 @@ from oncofed.learning.task import Prepare, Task
 from oncofed.models.inputs import Inputs
 from oncofed.models.model import Model, Outcome
 from oncofed.models.tensors import array, tensor
-from oncofed.records import Arrays, Json
+from oncofed.records import Arrays, Json, Numbers
 from oncofed.study.schema import Study
 
-Numbers = NDArray[Any]
 MOST_DRUGS = 5000
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from oncofed.data.cohort import Cohort
@@ -19,8 +18,7 @@ from oncofed.learning.drugs import descriptors
 from oncofed.models.inputs import Inputs
 from oncofed.models.model import Model, Outcome
 from oncofed.models.tensors import DEVICE, tensor
-
-Numbers = NDArray[Any]
+from oncofed.records import Numbers
 
 _NEAREST = 5
 _UNTESTED = "the model was not tested on new compounds"

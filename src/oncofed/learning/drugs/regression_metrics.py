@@ -6,9 +6,8 @@ NRMSE is the root of the squared error over the squared deviation from the score
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Numbers = NDArray[Any]
+from oncofed.records import Numbers
 
 
 def sums(truth: Numbers, prediction: Numbers, group: Numbers, groups: int) -> Numbers:
@@ -27,7 +26,7 @@ class Agreement(NamedTuple):
     """Of the centred truth and the centred predictions."""
 
     @classmethod
-    def of(cls, sums: Numbers) -> "Agreement":
+    def of(cls, sums: Numbers) -> Agreement:
         count, totals, squares, products = sums[0], sums[1:3], sums[3:5], sums[5]
         means = totals / count.clip(1)
         centred = squares - means * totals

@@ -4,17 +4,13 @@ In that unit higher means more sensitive, and the training responses have mean 0
 A drug that several scales measure has the same mean and spread in all of them.
 """
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from oncofed.data.names import column_key
 from oncofed.errors import InputError
-from oncofed.records import Arrays, Json
-
-Numbers = NDArray[Any]
+from oncofed.records import Arrays, Json, Numbers
 
 
 def agree_scales(offered: list[Json]) -> list[Json]:

@@ -9,14 +9,14 @@ from torch import Tensor
 
 from oncofed.learning.class_metrics import mean_of_estimable
 from oncofed.learning.drugs import regression_metrics, scales
-from oncofed.learning.drugs.pairs import Numbers, PairTask, drugs_of
+from oncofed.learning.drugs.pairs import PairTask, drugs_of
 from oncofed.learning.drugs.regression_metrics import Agreement
 from oncofed.learning.examples import Examples, Scored
 from oncofed.learning.task import Metric, Objective
 from oncofed.models.network import Network
 from oncofed.models.networks.by_drug import by_drug
 from oncofed.models.tensors import array
-from oncofed.records import Arrays, Json
+from oncofed.records import Arrays, Json, Numbers
 
 _NRMSE, _PEARSON = (0, np.inf), (-1, 1)
 

@@ -15,7 +15,7 @@ from oncofed.data.cohort import Cohort
 from oncofed.data.drugs.waterfall import CLASSES
 from oncofed.learning import class_metrics
 from oncofed.learning.class_metrics import mean_of_estimable
-from oncofed.learning.drugs.pairs import Numbers, PairTask, drugs_of
+from oncofed.learning.drugs.pairs import PairTask, drugs_of
 from oncofed.learning.examples import Examples, Scored
 from oncofed.learning.losses import class_loss
 from oncofed.learning.task import Metric, Objective
@@ -23,7 +23,7 @@ from oncofed.models.model import Outcome
 from oncofed.models.network import Network
 from oncofed.models.networks.by_drug import by_drug
 from oncofed.models.tensors import array, tensor
-from oncofed.records import Arrays, Json
+from oncofed.records import Arrays, Json, Numbers
 from oncofed.study.schema import Study
 
 _OVERALL = ("accuracy", "balanced_accuracy", "macro_auroc", "micro_auroc")

@@ -51,7 +51,7 @@ class _TrainingSet:
         root = values.sqrt()[:, None]
         return cls(vectors * root, row_products(targets, vectors / root))
 
-    def diagonalised(self, gram: Tensor) -> tuple[Tensor, "_TrainingSet"]:
+    def diagonalised(self, gram: Tensor) -> tuple[Tensor, _TrainingSet]:
         """The eigenvalues of these samples' kernel, and the samples turned to its axes."""
         own = row_products(row_products(self.samples, gram), self.samples)
         values, turn = torch.linalg.eigh(own)
