@@ -31,7 +31,7 @@ from oncofed.data.formats.grid import (
     header_row,
     only_words,
 )
-from oncofed.data.parallel import in_order
+from oncofed.data.parallel import WORKERS, in_order
 from oncofed.errors import InputError
 from oncofed.progress import track
 
@@ -139,8 +139,11 @@ class DelimitedGrid(Grid):
         return only_words([row[column].strip() for row in self._preview if column < len(row)])
 
     def read(self, text: Sequence[int], numeric: Sequence[int], max_rows: int) -> Cells:
-        # Arrow pays for every column of every block, so a wide table gets larger blocks.
-        size = int(np.clip(400 * self._line_bytes, BLOCK_BYTES, 4 * BLOCK_BYTES))
+        # Arrow pays for every column of every block, so a wide table gets larger blocks,
+        # as long as each worker still gets one.
+        file_bytes = self.path.stat().st_size
+        size = min(250 * self._line_bytes, file_bytes // WORKERS)
+        size = int(np.clip(size, BLOCK_BYTES, 4 * BLOCK_BYTES))
 
         # It also builds a table of the spellings of nothing for each column, so try few first.
         usual = MISSING.intersection(chain(["", "NA"], *self._preview))
@@ -159,7 +162,7 @@ class DelimitedGrid(Grid):
                     return self._parse_regular(item[0], missing, text, numeric)
             return self._parse_irregular(*item, text, numeric)
 
-        expected = self.path.stat().st_size // size + 1
+        expected = file_bytes // size + 1
         parts = list(track(in_order(parse, numbered()), f"Reading {self.path.name}", expected))
         words = [
             from_arrow(pa.chunked_array([part[0][column] for part in parts], TEXT))

@@ -1,5 +1,6 @@
 """How far the site, or the pattern of missing values, predicts the outcome by itself."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from oncofed.site.workspace import Workspace
 from oncofed.study.schema import Study
 
 _NEARLY_ALL = 0.95
+_ROWS_AT_ONCE = 1024
 
 
 class ClassesFromSite(Request):
@@ -127,10 +129,18 @@ class DetectionScatter(_OfMissingness):
     """By column, the mean of `rates` over the samples that have a value."""
 
     def perform(self, site: Workspace) -> dict[str, Any]:
-        examples, (rows, classes) = site.training(), _labelled(site)
+        rows, classes = _labelled(site)
+        count = len(rows) // _ROWS_AT_ONCE + 1
+        total: Counter[str] = Counter()
+        for block in zip(np.array_split(rows, count), np.array_split(classes, count), strict=True):
+            total.update(self._sums(site, *block))
+        return dict(total)
+
+    def _sums(self, site: Workspace, rows: NDArray[Any], classes: NDArray[Any]) -> dict[str, Any]:
+        examples = site.training()
         detected, rates = _detected(site, examples.samples[rows], self.columns), tensor(self.rates)
         departures = detected - rates[tensor(classes)]
-        values = examples.inputs.samples[:, tensor(self.columns)][tensor(rows)]
+        values = examples.inputs.samples[tensor(rows)[:, None], tensor(self.columns)]
         excess = (rates[tensor(classes)] - tensor(self.usual)) * detected
         return {
             "scatter": departures.T @ departures,

@@ -155,7 +155,7 @@ class ScoreValidation(Request):
 
     def perform(self, site: Workspace) -> None:
         chosen, outputs = _mixed(site, self.trainees, self.mixture[None])
-        site.kept["validation scores"] = Scored(outputs[0], site.training().take(chosen))
+        site.kept["validation scores"] = Scored(outputs[0], _validation_examples(site, chosen))
 
 
 def gradient_sums(module: nn.Module, loss: Tensor, included: Tensor) -> dict[str, Tensor]:
@@ -170,8 +170,13 @@ def _mixed(site: Workspace, trainees: list[Trainee], mixtures: Array) -> tuple[T
     return chosen[0], torch.tensordot(tensor(mixtures).float(), torch.cat(outputs), dims=1)
 
 
+def _validation_examples(site: Workspace, chosen: Tensor) -> Examples:
+    """For their targets and keys, so the smaller copy of their inputs will do."""
+    return (site.kept.get("projected") or site.training()).take(chosen)
+
+
 def _validation_sums(site: Workspace, chosen: Tensor, outputs: Tensor) -> dict[str, Tensor]:
-    examples = (site.kept.get("projected") or site.training()).take(chosen)
+    examples = _validation_examples(site, chosen)
     everyone = torch.ones(outputs.shape[:2], dtype=torch.bool, device=outputs.device)
     loss = site.task.loss(outputs, examples, everyone, Objective())
     return {"validation loss": loss, "validation count": chosen.sum()}
