@@ -1,6 +1,11 @@
+import os
 from pathlib import Path
 
 import pytest
+
+# Reference answers are worked out on the CPU. Only `on_gpu.py` is given the GPU back.
+os.environ.setdefault("HIDDEN_GPUS", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 @pytest.fixture(scope="session")

@@ -6,29 +6,26 @@ import subprocess
 import sys
 
 import numpy as np
+import on_gpu
 import pandas as pd
 import pytest
 import torch
 from consortia import keys_of
 from pretend_gpu import PretendGpu
-from support import study_of, tables
 
 import oncofed
 from oncofed.models import noise
+from oncofed.models.model import Model
 from oncofed.models.products import row_products
 from oncofed.models.tensors import repeatable, tensor
 
-without_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="the real GPU checks this")
 
-
-@without_gpu
 def test_the_pretence_notices_a_tensor_left_behind():
     with PretendGpu() as gpu:
         row_products(tensor(np.eye(2, dtype="f4")), torch.eye(2))
     assert "mixed devices in linear" in gpu.faults.pop()
 
 
-@without_gpu
 @pytest.mark.parametrize(
     ("task", "recipe"),
     [
@@ -58,34 +55,26 @@ def test_a_seed_repeats_its_draws_and_leaves_the_callers_state_alone():
     assert not torch.backends.cudnn.deterministic
 
 
-STUDIES = {
-    "classification": lambda: study_of(*tables(300, 700, signal=0.15)),
-    "survival": lambda: keys_of("survival"),
-    "drug-response": lambda: keys_of("drug-response"),
-    "drug-sensitivity": lambda: keys_of("drug-response") | {"task": "drug-sensitivity"},
-}
-ON_THE_CPU = """
-import oncofed, pickle, sys
-from pathlib import Path
-folder = Path(sys.argv[1])
-keys = pickle.loads((folder / "keys").read_bytes())
-models = oncofed.run(keys, baselines=False).model, folder / "model"
-answers = [oncofed.predict(model, keys["data"]["matrix"]) for model in models]
-(folder / "answers").write_bytes(pickle.dumps(answers))
-"""
+@pytest.fixture(scope="module")
+def from_gpu(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("gpu")
+    visible = os.environ | {"CUDA_VISIBLE_DEVICES": os.environ["HIDDEN_GPUS"]}
+    subprocess.run([sys.executable, on_gpu.__file__, folder], check=True, env=visible)
+    if not any(folder.iterdir()):
+        pytest.skip("there is no GPU")
+    return folder
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-@pytest.mark.parametrize("task", STUDIES)
-def test_a_gpu_trains_the_model_of_the_cpu_and_the_cpu_can_use_it(task, tmp_path):
-    keys = STUDIES[task]()
-    model = oncofed.run(keys, baselines=False).model
-    model.save(tmp_path / "model")
-    (tmp_path / "keys").write_bytes(pickle.dumps(keys))
-    command = [sys.executable, "-c", ON_THE_CPU, tmp_path]
-    subprocess.run(command, check=True, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
-    ours = oncofed.predict(model, keys["data"]["matrix"]).select_dtypes("float")
-    trained_there, applied_there = pickle.loads((tmp_path / "answers").read_bytes())
-    assert len(ours.columns)
-    pd.testing.assert_frame_equal(ours, trained_there[ours.columns], atol=0.01)
-    pd.testing.assert_frame_equal(ours, applied_there[ours.columns], atol=1e-4)
+@pytest.mark.xdist_group("gpu")
+@pytest.mark.parametrize("name", on_gpu.STUDIES)
+def test_a_gpu_repeats_itself_and_agrees_with_the_cpu(name, from_gpu):
+    first, second = (Model.load(from_gpu / name / run) for run in ("first", "second"))
+    assert first.pack() == second.pack()
+    theirs = pickle.loads((from_gpu / name / "answers").read_bytes())
+    assert len(theirs.columns)
+    # Convolutions on a GPU round to TensorFloat-32.
+    tolerance = 1e-4 if name in on_gpu.DEFAULT else 0.01
+    pd.testing.assert_frame_equal(on_gpu.answers(name, first), theirs, atol=tolerance)
+    # The published recipes draw their batches and dropout from the device's own generator.
+    if name in on_gpu.DEFAULT:
+        pd.testing.assert_frame_equal(on_gpu.answers(name, on_gpu.train(name)), theirs, atol=0.01)
