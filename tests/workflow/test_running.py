@@ -211,3 +211,10 @@ def test_help_imports_nothing_heavy():
 def test_a_missing_extra_gives_its_install_command():
     with pytest.raises(OncofedError, match=r"-m pip install 'oncofed\[umap\] @ file://"):
         require("not_installed_anywhere", "umap")
+
+
+@pytest.mark.parametrize(("module", "extra"), [("json", "flare"), ("not_installed", "anndata")])
+def test_an_extra_that_needs_an_older_python_says_so(module, extra, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(OncofedError, match=r"under Python 3\.14"):
+        patch.setattr(sys, "version_info", (3, 15, 0))
+        require(module, extra)
