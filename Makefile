@@ -24,8 +24,10 @@ bench: .venv/dev
 docs: .venv/dev
 	$(BIN)/python docs/study_file.py
 
-.venv/core: pyproject.toml constraints.txt .python-version
+.venv/pyvenv.cfg: .python-version
 	$(PYTHON) -m venv --clear .venv
+
+.venv/core: .venv/pyvenv.cfg pyproject.toml constraints.txt
 	$(INSTALL) .
 	touch $@
 

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 
 from oncofed.errors import InputError
+
+type Place = str | PathLike[str]
 
 
 def refuse_existing(path: Path, overwrite: bool) -> None:

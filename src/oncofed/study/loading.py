@@ -4,17 +4,17 @@ import difflib
 import tomllib
 from collections.abc import Mapping
 from copy import copy
-from os import PathLike
 from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
 from oncofed.errors import InputError
+from oncofed.files import Place
 from oncofed.study.schema import Study
 
 FORMAT = 1
-type StudyLike = Study | Mapping[str, Any] | str | PathLike[str]
+type StudyLike = Study | Mapping[str, Any] | Place
 
 
 def load_study(study: StudyLike, overrides: Mapping[str, Any] | None = None) -> Study:

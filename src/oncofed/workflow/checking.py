@@ -13,7 +13,7 @@ from oncofed.data.loading import load_runs, merge_replicates
 from oncofed.data.names import positions
 from oncofed.data.splitting import split
 from oncofed.errors import InputError
-from oncofed.files import refuse_existing
+from oncofed.files import Place, refuse_existing
 from oncofed.progress import track
 from oncofed.report.page import slug
 from oncofed.report.quality import quality_page
@@ -35,10 +35,10 @@ class Checked:
 
 def check(
     study: StudyLike,
-    out: str | PathLike[str] | None = None,
+    out: Place | None = None,
     *,
     site: str | None = None,
-    files: str | PathLike[str] | None = None,
+    files: Place | None = None,
     umap: bool = True,
     overrides: Mapping[str, Any] | None = None,
     overwrite: bool = False,

@@ -1,6 +1,5 @@
 """Any supported layout in, a tidy matrix out."""
 
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +7,13 @@ import pandas as pd
 
 from oncofed.data.reading import read_matrix
 from oncofed.data.writing import check_format, write_table
-from oncofed.files import refuse_existing
+from oncofed.files import Place, refuse_existing
 from oncofed.study.loading import validate
 from oncofed.study.sources import MatrixFile
 
 
 def convert(
-    table: Any, out: str | PathLike[str] | None = None, *, overwrite: bool = False, **options: Any
+    table: Any, out: Place | None = None, *, overwrite: bool = False, **options: Any
 ) -> pd.DataFrame:
     """Samples x features, with `sample_id` first, from a path, DataFrame or AnnData.
 

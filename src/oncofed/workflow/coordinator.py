@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from subprocess import Popen
 from typing import Any, Self
@@ -19,7 +18,7 @@ from oncofed.errors import InputError, Interrupted, OncofedError
 from oncofed.federation.flare import certificates, link, settings
 from oncofed.federation.flare.federation import Deployed, persevere
 from oncofed.federation.journal import Journal
-from oncofed.files import refuse_existing, write_bytes
+from oncofed.files import Place, refuse_existing, write_bytes
 from oncofed.site.documents import Document, sole_user
 from oncofed.site.proposal import Alone, Participant, Proposal, study_folder
 from oncofed.study.loading import StudyLike, load_study
@@ -28,8 +27,6 @@ from oncofed.training.conduct import conduct
 from oncofed.workflow.membership import Application, Inventory, Kit
 from oncofed.workflow.output import check_destination, write_output
 from oncofed.workflow.running import Run
-
-type Place = str | PathLike[str]
 
 logger = logging.getLogger(__name__)
 

@@ -1,12 +1,11 @@
 """A whole study on a synthetic consortium, left behind as an example to edit."""
 
-from os import PathLike
 from pathlib import Path
 
 from oncofed.data import synthetic
 from oncofed.data.writing import write_table
 from oncofed.errors import InputError
-from oncofed.files import write_bytes
+from oncofed.files import Place, write_bytes
 from oncofed.workflow.output import check_destination
 from oncofed.workflow.running import Run, run
 
@@ -34,7 +33,7 @@ subgroups = ["sex"]
 """
 
 
-def demo(out: str | PathLike[str] = "oncofed-demo", *, overwrite: bool = False) -> Run:
+def demo(out: Place = "oncofed-demo", *, overwrite: bool = False) -> Run:
     """Write `study.toml` and its inputs into `out`, beside the results of running it."""
     out = Path(out)
     check_destination(out, overwrite)

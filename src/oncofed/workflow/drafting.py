@@ -2,7 +2,6 @@
 
 import os
 import re
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from oncofed.data.names import column_key, distinct, label_key
 from oncofed.data.scale import looks_linear
 from oncofed.data.tables import read_table
 from oncofed.errors import InputError
-from oncofed.files import refuse_existing, write_bytes
+from oncofed.files import Place, refuse_existing, write_bytes
 from oncofed.study.loading import FORMAT, load_study
 
 # How people name the columns, without case or punctuation; the likeliest first.
@@ -40,9 +39,9 @@ HINTS = {
 
 
 def init(
-    matrix: str | PathLike[str],
-    samples: str | PathLike[str] | None = None,
-    out: str | PathLike[str] = "study.toml",
+    matrix: Place,
+    samples: Place | None = None,
+    out: Place = "study.toml",
     *,
     label: str | None = None,
     time: str | None = None,

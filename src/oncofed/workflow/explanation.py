@@ -13,7 +13,7 @@ from oncofed.data.gene_lists import by_symbol
 from oncofed.data.names import positions
 from oncofed.data.writing import check_format, write_table
 from oncofed.errors import InputError
-from oncofed.files import refuse_existing
+from oncofed.files import Place, refuse_existing
 from oncofed.learning.explanation.gradients import Explainer
 from oncofed.learning.explanation.topics import Topic, all_topics, descriptors_of
 from oncofed.models.model import Model
@@ -25,7 +25,7 @@ from oncofed.workflow.prediction import ModelLike, answers_for, load_model
 def explain(
     model: ModelLike,
     matrix: Any,
-    out: str | PathLike[str] | None = None,
+    out: Place | None = None,
     *,
     sample: str | None = None,
     of: str | None = None,

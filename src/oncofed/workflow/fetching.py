@@ -5,7 +5,6 @@ import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +14,7 @@ import tomli_w
 from oncofed.data.reading import read_matrix
 from oncofed.data.writing import write_table
 from oncofed.errors import InputError, OncofedError
-from oncofed.files import refuse_existing, whole_file, write_bytes
+from oncofed.files import Place, refuse_existing, whole_file, write_bytes
 from oncofed.progress import track
 from oncofed.study.loading import FORMAT
 
@@ -33,10 +32,10 @@ PREFACE = """\
 
 def fetch(
     dataset: str,
-    out: str | PathLike[str],
+    out: Place,
     *,
     record: str | None = None,
-    cache: str | PathLike[str] | None = None,
+    cache: Place | None = None,
     overwrite: bool = False,
 ) -> Path:
     """Put the data and a study file into the folder `out`, and return the study file.

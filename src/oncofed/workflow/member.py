@@ -3,7 +3,6 @@
 import json
 import urllib.request
 from datetime import UTC, datetime
-from os import PathLike
 from pathlib import Path
 from typing import Literal, Self
 
@@ -13,7 +12,7 @@ from oncofed import extras
 from oncofed.data.cohort import Cohort
 from oncofed.errors import InputError, Refusal
 from oncofed.federation.flare import certificates, outpost, settings
-from oncofed.files import write_bytes
+from oncofed.files import Place, write_bytes
 from oncofed.site import masks
 from oncofed.site.audit import AuditLog
 from oncofed.site.deployment import Conversation, Deployment
@@ -29,8 +28,6 @@ from oncofed.study.section import Section
 from oncofed.study.sources import Source
 from oncofed.workflow.membership import Application, Kit
 from oncofed.workflow.sites import as_site, load_source
-
-type Place = str | PathLike[str]
 
 _SITE_FILE = """\
 # This file stays at the site. Paths are relative to it.

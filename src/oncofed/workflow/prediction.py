@@ -11,12 +11,12 @@ from torch import Tensor
 
 from oncofed.data.cohort import Cohort
 from oncofed.data.writing import check_format, write_table
-from oncofed.files import refuse_existing
+from oncofed.files import Place, refuse_existing
 from oncofed.learning.task import task_of
 from oncofed.models.model import Model
 from oncofed.workflow.new_samples import read_new_samples, values_present
 
-type ModelLike = Model | str | PathLike[str]
+type ModelLike = Model | Place
 
 
 def load_model(model: ModelLike) -> Model:
@@ -26,7 +26,7 @@ def load_model(model: ModelLike) -> Model:
 def predict(
     model: ModelLike,
     matrix: Any = None,
-    out: str | PathLike[str] | None = None,
+    out: Place | None = None,
     *,
     platform: str | None = None,
     site: str | None = None,

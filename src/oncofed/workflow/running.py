@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +10,7 @@ from oncofed import __version__
 from oncofed.allocator import reuse_memory
 from oncofed.data.cohort import Cohort, pool
 from oncofed.federation.in_process import InProcess
+from oncofed.files import Place
 from oncofed.models.model import Model
 from oncofed.progress import track
 from oncofed.site.gate import OpenGate
@@ -34,7 +34,7 @@ class Run:
 
 def run(
     study: StudyLike,
-    out: str | PathLike[str] | None = None,
+    out: Place | None = None,
     *,
     overrides: Mapping[str, Any] | None = None,
     baselines: bool = True,

@@ -1,6 +1,5 @@
 """How far the site, or the pattern of missing values, predicts the outcome by itself."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -131,10 +130,11 @@ class DetectionScatter(_OfMissingness):
     def perform(self, site: Workspace) -> dict[str, Any]:
         rows, classes = _labelled(site)
         count = len(rows) // _ROWS_AT_ONCE + 1
-        total: Counter[str] = Counter()
+        total: dict[str, Any] = {}
         for block in zip(np.array_split(rows, count), np.array_split(classes, count), strict=True):
-            total.update(self._sums(site, *block))
-        return dict(total)
+            for name, part in self._sums(site, *block).items():
+                total[name] = total.get(name, 0) + part
+        return total
 
     def _sums(self, site: Workspace, rows: NDArray[Any], classes: NDArray[Any]) -> dict[str, Any]:
         examples = site.training()
